@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from benchmarks.peers.contestants import Contestant, Seat
 from benchmarks.peers.results import Conditions, Result, append_result, read_results
-from surefoot.engine.profiles import find_profile
-from surefoot.engine.server import private_server
+from surefoot.engine.profiles.find import find_profile
+from surefoot.engine.running.server import private_server
 from surefoot.engine.setup import Setup
 from surefoot.errors import SurefootError
 from surefoot.lab.tasks.check import find_failure

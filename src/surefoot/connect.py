@@ -23,8 +23,8 @@ async def connect(settings: Settings, reporter: Reporter = SILENT) -> AsyncItera
 
 async def planned_window(settings: Settings) -> int:
     """The window that the shared engine has, or would get. It downloads and starts nothing."""
+    from surefoot.engine.running.sharing import running_engines
     from surefoot.engine.setup import expected_window
-    from surefoot.engine.shared import running_engines
 
     for _site, launch in running_engines(settings.engine.model):
         return min(launch.window, settings.backend.context_window or launch.window)
@@ -33,8 +33,8 @@ async def planned_window(settings: Settings) -> int:
 
 @asynccontextmanager
 async def _engine(settings: Settings, reporter: Reporter) -> AsyncIterator[Backend]:
-    from surefoot.engine.rollout import EngineBackend
-    from surefoot.engine.shared import shared_engine
+    from surefoot.engine.running.rollout import EngineBackend
+    from surefoot.engine.running.sharing import shared_engine
 
     async with shared_engine(settings, reporter) as (site, launch):
         wanted = settings.backend.context_window

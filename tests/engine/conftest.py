@@ -5,7 +5,7 @@ import pytest
 from aiohttp.test_utils import TestServer
 from huggingface_hub import constants
 
-from surefoot.engine.binary import inspect_binary
+from surefoot.engine.builds.binary import inspect_binary
 from surefoot.engine.reporter import Reporter
 from surefoot.settings.load import load_settings
 from tests.engine.fakes import Hub, write_engine, write_model

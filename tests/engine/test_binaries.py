@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from surefoot import conda
-from surefoot.engine.binaries import find_binary, native_builds, remove_binary
-from surefoot.engine.binary import Gpu
-from surefoot.engine.build import build_engine
+from surefoot.engine.builds.binary import Gpu
+from surefoot.engine.builds.find import find_binary, native_builds, remove_binary
+from surefoot.engine.builds.native import build_engine
 from surefoot.engine.setup import prepare
 from surefoot.errors import SurefootError
 from surefoot.settings.load import load_settings

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from surefoot.engine import hub as hub_module
-from surefoot.engine import models
-from surefoot.engine.binary import Binary, Gpu
-from surefoot.engine.catalogue import candidates, catalogue
-from surefoot.engine.fetch import choose_gguf
-from surefoot.engine.header import read_header
-from surefoot.engine.hub import RemoteFile
-from surefoot.engine.library import library
-from surefoot.engine.models import find_model, remove_model
+from surefoot.engine.builds.binary import Binary, Gpu
+from surefoot.engine.models import find
+from surefoot.engine.models import hub as hub_module
+from surefoot.engine.models.catalogue import candidates, catalogue
+from surefoot.engine.models.fetch import choose_gguf
+from surefoot.engine.models.find import find_model, remove_model
+from surefoot.engine.models.header import read_header
+from surefoot.engine.models.hub import RemoteFile
+from surefoot.engine.models.library import library
 from surefoot.engine.setup import Setup
 from surefoot.errors import SurefootError
 from tests.engine.fakes import machine, until, write_model
@@ -157,7 +157,7 @@ async def test_other_safetensors_are_refused_before_the_weights_are_downloaded(h
 
 
 async def test_a_refused_default_gives_way_to_the_next_and_is_not_asked_for_again(hub, model, reporter, monkeypatch):
-    monkeypatch.setattr(models, "this_machine", lambda: machine(8, 64))
+    monkeypatch.setattr(find, "this_machine", lambda: machine(8, 64))
     hub.repos[catalogue()["qwen3.5-4b"].repo] = {"m-Q4_K_M.gguf": model.read_bytes()}
     chosen = await find_model("", NATIVE, reporter)
     assert (chosen.reference, chosen.sampling["top-k"]) == ("qwen3.5-4b", 20)
@@ -168,7 +168,7 @@ async def test_a_refused_default_gives_way_to_the_next_and_is_not_asked_for_agai
 
 
 async def test_a_silent_hub_is_given_up_on(hub, monkeypatch):
-    monkeypatch.setattr(models, "this_machine", lambda: machine(8, 64))
+    monkeypatch.setattr(find, "this_machine", lambda: machine(8, 64))
     monkeypatch.setattr(hub_module, "LISTING_SECONDS", 0.3)
     hub.silent = True
     with pytest.raises(SurefootError, match=r"SmolLM2.*(no answer|timeout)"):

@@ -3,12 +3,12 @@ import itertools
 import pytest
 from msgspec.structs import replace
 
-from surefoot.engine.binary import ROLLBACK_VARIABLE, inspect_binary
-from surefoot.engine.flags import translate
-from surefoot.engine.launch import plan_launch
-from surefoot.engine.profiles import built_in, find_profile
+from surefoot.engine.builds.binary import ROLLBACK_VARIABLE, inspect_binary
+from surefoot.engine.profiles.find import built_in, find_profile
+from surefoot.engine.profiles.flags import translate
+from surefoot.engine.profiles.history import Figures, ProfileHistory
+from surefoot.engine.running.launch import plan_launch
 from surefoot.engine.setup import prepare
-from surefoot.engine.store import Figures, ProfileStore
 from surefoot.errors import SettingsError, SurefootError
 from surefoot.settings.engine import Drafter, Profile
 from tests.engine.fakes import OLD, PLAIN, RECENT, write_engine, write_model
@@ -93,7 +93,7 @@ def test_rollbacks_undo_promotions_in_turn_and_all_stay_in_the_history(setup, se
     def in_use():
         return find_profile("", settings().engine, setup).name
 
-    store = ProfileStore(setup)
+    store = ProfileHistory(setup)
     store.record(TUNED, True, Figures(speedups={"edits": 2.0}))
     store.promote(built_in()["none"])
     store.promote(find_profile("tuned", settings().engine, setup))
@@ -107,7 +107,7 @@ def test_rollbacks_undo_promotions_in_turn_and_all_stay_in_the_history(setup, se
 
 
 def test_a_failed_soak_bars_promotion_under_any_name_until_one_passes(setup):
-    store = ProfileStore(setup)
+    store = ProfileHistory(setup)
     store.record(TUNED, False)
     store.record(TUNED, None)
     with pytest.raises(SurefootError, match="failed its soak"):
@@ -121,11 +121,11 @@ def test_a_failed_soak_bars_promotion_under_any_name_until_one_passes(setup):
 
 
 async def test_a_promotion_holds_for_one_model_engine_and_machine(setup, settings, old, tmp_path):
-    ProfileStore(setup).promote(TUNED)
+    ProfileHistory(setup).promote(TUNED)
     same = await prepare(settings(model=str(write_model(tmp_path / "copy.gguf"))))
     others = [
         await prepare(settings(model=str(write_model(tmp_path / "other.gguf", weight=1)))),
         replace(setup, binary=old),
         replace(setup, hardware=replace(setup.hardware, cpu="another")),
     ]
-    assert [ProfileStore(one).promoted() for one in (same, *others)] == [TUNED, None, None, None]
+    assert [ProfileHistory(one).promoted() for one in (same, *others)] == [TUNED, None, None, None]

@@ -6,10 +6,10 @@ import pytest
 
 from surefoot.backend.client import open_backend
 from surefoot.connect import connect
-from surefoot.engine.flags import translate
 from surefoot.engine.lineage import lineage
-from surefoot.engine.profiles import built_in
-from surefoot.engine.server import private_server
+from surefoot.engine.profiles.find import built_in
+from surefoot.engine.profiles.flags import translate
+from surefoot.engine.running.server import private_server
 from surefoot.messages import Conversation, Finished, Sampling, TextDelta, user
 from surefoot.settings import Settings
 from surefoot.settings.engine import Drafter, Profile

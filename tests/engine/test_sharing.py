@@ -6,10 +6,10 @@ import psutil
 import pytest
 
 from surefoot.connect import connect, planned_window
-from surefoot.engine.profiles import built_in
+from surefoot.engine.profiles.find import built_in
+from surefoot.engine.profiles.history import ProfileHistory
+from surefoot.engine.running.sharing import running_engines, shared_engine
 from surefoot.engine.setup import prepare
-from surefoot.engine.shared import running_engines, shared_engine
-from surefoot.engine.store import ProfileStore
 from surefoot.errors import SurefootError
 from surefoot.settings.load import load_settings
 from tests.engine.fakes import processes_naming, until, write_model
@@ -17,7 +17,7 @@ from tests.engine.fakes import processes_naming, until, write_model
 # The model is passed behind a "=", so that this process is not taken for the server.
 USER = """
 import asyncio, sys
-from surefoot.engine.shared import shared_engine
+from surefoot.engine.running.sharing import shared_engine
 from surefoot.settings.load import load_settings
 
 async def use():
@@ -120,7 +120,7 @@ async def test_an_engine_that_cannot_start_says_why(settings, tmp_path):
 
 
 async def test_a_rollback_restarts_the_engine_on_the_previous_profile(settings, model):
-    store = ProfileStore(await prepare(settings()))
+    store = ProfileHistory(await prepare(settings()))
     store.promote(built_in()["ngram-mod"])
     async with connect(settings()) as [backend]:
         [before] = processes_naming(model)

@@ -6,7 +6,7 @@ import click
 import pytest
 
 from surefoot.cli.main import cli
-from surefoot.engine.binary import engine_environment
+from surefoot.engine.builds.binary import engine_environment
 
 PLAYBOOK = (Path(__file__).parents[2] / "docs" / "speculation.md").read_text()
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")

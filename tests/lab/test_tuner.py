@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from surefoot.engine.store import ProfileStore
+from surefoot.engine.profiles.history import ProfileHistory
 from surefoot.lab.arms import ProfileArm
 from surefoot.lab.soak.record import Soak
 from surefoot.lab.soak.verdict import judge
@@ -108,7 +108,7 @@ async def test_only_a_winner_that_passes_its_soak_is_promoted(tiny_setup, monkey
 
     monkeypatch.setattr(tuning, "Stages", Scripted)
     outcome = await tuning.tune(tiny_setup, Settings(), 60, [], print)
-    assert ProfileStore(tiny_setup).promoted() == (outcome.profile if promoted else None)
+    assert ProfileHistory(tiny_setup).promoted() == (outcome.profile if promoted else None)
 
 
 @pytest.mark.engine

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from surefoot.engine.launch import plan_launch
-from surefoot.engine.server import Server
+from surefoot.engine.running.launch import plan_launch
+from surefoot.engine.running.server import Server
 from surefoot.engine.setup import prepare
 from surefoot.settings import Settings
 from surefoot.settings.engine import EngineSettings, Profile

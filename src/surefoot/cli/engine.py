@@ -28,9 +28,9 @@ def list_engines(settings: Settings) -> None:
     """
     import uvloop
 
-    from surefoot.engine.binaries import find_binary, installed_binaries
+    from surefoot.engine.builds.find import find_binary, installed_binaries
     from surefoot.engine.hardware import this_machine
-    from surefoot.engine.shared import running_engines
+    from surefoot.engine.running.sharing import running_engines
 
     binaries = uvloop.run(installed_binaries())
     if settings.engine.engine:
@@ -64,7 +64,7 @@ def fetch() -> None:
     """
     import uvloop
 
-    from surefoot.engine.binaries import PREBUILT, find_binary
+    from surefoot.engine.builds.find import PREBUILT, find_binary
 
     click.echo(uvloop.run(find_binary(PREBUILT, reporter())).location)
 
@@ -84,7 +84,7 @@ def build(source: str, ref: str, definitions: tuple[str, ...]) -> None:
     """
     import uvloop
 
-    from surefoot.engine.build import build_engine
+    from surefoot.engine.builds.native import build_engine
 
     binary = uvloop.run(build_engine(reporter(), source, ref, [f"-D{definition}" for definition in definitions]))
     click.echo(f"Surefoot now prefers {binary.name}: {binary.location}")
@@ -99,7 +99,7 @@ def remove(name: str) -> None:
     Example:
       surefoot engine remove conda-forge
     """
-    from surefoot.engine.binaries import remove_binary
+    from surefoot.engine.builds.find import remove_binary
 
     remove_binary(name)
     click.echo(f"Removed {name}.")

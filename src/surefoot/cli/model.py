@@ -30,11 +30,11 @@ def list_models(settings: Settings) -> None:
     """
     import uvloop
 
-    from surefoot.engine.binaries import installed_binary
-    from surefoot.engine.binary import Binary
-    from surefoot.engine.catalogue import candidates, catalogue
+    from surefoot.engine.builds.binary import Binary
+    from surefoot.engine.builds.find import installed_binary
     from surefoot.engine.hardware import this_machine
-    from surefoot.engine.library import library
+    from surefoot.engine.models.catalogue import candidates, catalogue
+    from surefoot.engine.models.library import library
     from surefoot.engine.reporter import readable_size
 
     installed = uvloop.run(installed_binary(settings.engine.engine))
@@ -81,7 +81,7 @@ def remove(reference: str) -> None:
     Example:
       surefoot model remove starter
     """
-    from surefoot.engine.models import remove_model
+    from surefoot.engine.models.find import remove_model
 
     remove_model(reference)
     click.echo(printable(f"Removed {reference}."))

@@ -36,15 +36,15 @@ def list_profiles(settings: Settings) -> None:
     """
     import uvloop
 
-    from surefoot.engine.profiles import find_profile, known_profiles
-    from surefoot.engine.store import ProfileStore
+    from surefoot.engine.profiles.find import find_profile, known_profiles
+    from surefoot.engine.profiles.history import ProfileHistory
 
     setup = uvloop.run(_setup_at_hand(settings))
     known = known_profiles(settings.engine, setup)
     if setup is None:
         show_table(("PROFILE", "SUMMARY"), [(profile.name, profile.summary) for profile in known.values()])
         return
-    store, in_use = ProfileStore(setup), find_profile(settings.engine.profile, settings.engine, setup)
+    store, in_use = ProfileHistory(setup), find_profile(settings.engine.profile, settings.engine, setup)
     rows = []
     for profile in (known | {in_use.name: in_use}).values():
         soak = store.last_soak(profile)
@@ -89,13 +89,13 @@ def rollback(settings: Settings) -> None:
 
 
 async def _promote(settings: Settings, name: str) -> None:
-    from surefoot.engine.launch import plan_launch
-    from surefoot.engine.profiles import find_profile
+    from surefoot.engine.profiles.find import find_profile
+    from surefoot.engine.profiles.history import ProfileHistory
+    from surefoot.engine.running.launch import plan_launch
     from surefoot.engine.setup import prepare
-    from surefoot.engine.store import ProfileStore
 
     setup = await _setup_at_hand(settings) or await prepare(settings, reporter())
-    store, profile = ProfileStore(setup), find_profile(name, settings.engine, setup)
+    store, profile = ProfileHistory(setup), find_profile(name, settings.engine, setup)
     launch = await plan_launch(setup, profile, reporter=reporter())  # refuses what the engine cannot run
     store.promote(profile)
     _say(f"Promoted {profile.name} for {setup.model.name} on {setup.binary.name}.", *launch.notes)
@@ -105,20 +105,20 @@ async def _promote(settings: Settings, name: str) -> None:
 
 
 async def _rollback(settings: Settings) -> None:
-    from surefoot.engine.profiles import find_profile
-    from surefoot.engine.store import ProfileStore
+    from surefoot.engine.profiles.find import find_profile
+    from surefoot.engine.profiles.history import ProfileHistory
     from surefoot.errors import SurefootError
 
     if (setup := await _setup_at_hand(settings)) is None:
         raise SurefootError("nothing to roll back: no profile is promoted")
-    undone = ProfileStore(setup).rollback()
+    undone = ProfileHistory(setup).rollback()
     _say(f"Rolled back {undone.name}; the profile is now {find_profile('', settings.engine, setup).name}.")
     await _apply(setup, settings)
 
 
 async def _apply(setup: "Setup", settings: Settings) -> None:
-    from surefoot.engine.shared import follow_promotions
-    from surefoot.engine.site import Site
+    from surefoot.engine.running.sharing import follow_promotions
+    from surefoot.engine.running.site import Site
 
     if await follow_promotions(Site.for_model(setup.model.path), settings.engine):
         _say("The running engine is restarting on it.")
@@ -126,8 +126,8 @@ async def _apply(setup: "Setup", settings: Settings) -> None:
 
 async def _setup_at_hand(settings: Settings) -> "Setup | None":
     """The set-up that `run` would use, if that takes no download."""
+    from surefoot.engine.running.sharing import running_engines
     from surefoot.engine.setup import installed_setup
-    from surefoot.engine.shared import running_engines
 
     running = [] if settings.engine.engine else running_engines(settings.engine.model)
     return running[0][1].setup if running else await installed_setup(settings)

@@ -27,9 +27,9 @@ def command(settings: Settings, budget: float, profiles: list[str], out: Path | 
     """
     from surefoot.cli.setup import reporter
     from surefoot.cli.soak import show_soak
+    from surefoot.engine.running.sharing import follow_promotions
+    from surefoot.engine.running.site import Site
     from surefoot.engine.setup import prepare
-    from surefoot.engine.shared import follow_promotions
-    from surefoot.engine.site import Site
     from surefoot.lab.tuner.tune import tune
 
     if settings.backend.upstream:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from surefoot.engine.cache import remembered, sha256
 from surefoot.engine.hardware import Hardware
-from surefoot.engine.launch import binary_for
+from surefoot.engine.running.launch import binary_for
 from surefoot.engine.setup import Setup
 from surefoot.messages import Value
 from surefoot.settings.engine import Profile

@@ -1,10 +1,10 @@
 """An engine and a model, found or fetched, and the window that suits them on this machine."""
 
-from surefoot.engine.binaries import find_binary, installed_binary, native_builds
-from surefoot.engine.binary import Binary
-from surefoot.engine.catalogue import candidates, catalogue, gpu_memory, usable_memory
+from surefoot.engine.builds.binary import Binary
+from surefoot.engine.builds.find import find_binary, installed_binary, native_builds
 from surefoot.engine.hardware import Hardware, this_machine
-from surefoot.engine.models import Model, check_reference, find_model, installed_model
+from surefoot.engine.models.catalogue import candidates, catalogue, gpu_memory, usable_memory
+from surefoot.engine.models.find import Model, check_reference, find_model, installed_model
 from surefoot.engine.reporter import SILENT, Reporter
 from surefoot.errors import SettingsError, SurefootError
 from surefoot.messages import Value
@@ -76,7 +76,7 @@ async def _suggest_build(binary: Binary, missing: tuple[str, ...], reporter: Rep
     elif may_replace and reporter.interactive and not offered.exists():
         write_atomically(offered, b"")
         if reporter.confirm(f"{fact}. Compile a faster one now? It takes about five minutes"):
-            from surefoot.engine.build import build_engine
+            from surefoot.engine.builds.native import build_engine
 
             try:
                 return await build_engine(reporter)

@@ -9,13 +9,13 @@ import psutil
 from msgspec.structs import replace
 
 from surefoot.backend.client import Client, open_backend
-from surefoot.engine.flags import translate
 from surefoot.engine.hardware import this_machine
-from surefoot.engine.launch import binary_for
 from surefoot.engine.lineage import lineage
-from surefoot.engine.profiles import find_profile
+from surefoot.engine.profiles.find import find_profile
+from surefoot.engine.profiles.flags import translate
 from surefoot.engine.reporter import Reporter, readable_size
-from surefoot.engine.server import Server, private_server
+from surefoot.engine.running.launch import binary_for
+from surefoot.engine.running.server import Server, private_server
 from surefoot.engine.setup import Setup, prepare
 from surefoot.errors import SettingsError
 from surefoot.lab.results import Lineage

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import psutil
 from msgspec.structs import replace
 
-from surefoot.engine.server import Server
-from surefoot.engine.store import Figures, ProfileStore
+from surefoot.engine.profiles.history import Figures, ProfileHistory
+from surefoot.engine.running.server import Server
 from surefoot.errors import BackendError
 from surefoot.lab.arms import Arm, ProfileArm, Running
 from surefoot.lab.doctor.triage import diagnose_log
@@ -76,7 +76,9 @@ def keep_verdict(arm: ProfileArm, result: SoakResult, figures: Figures | None = 
     soak = result.candidate
     replies = soak.count(lambda episode: episode.replies)
     malformed = soak.count(lambda episode: episode.malformed) / replies if replies else None
-    ProfileStore(arm.setup).record(arm.profile, result.passed, replace(figures or Figures(), malformed_rate=malformed))
+    ProfileHistory(arm.setup).record(
+        arm.profile, result.passed, replace(figures or Figures(), malformed_rate=malformed)
+    )
 
 
 async def _probe(running: Running, soak: Soak, settings: Settings) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from surefoot.engine.binaries import installed_binaries
+from surefoot.engine.builds.find import installed_binaries
 from surefoot.engine.setup import Setup
 
 Variation = dict[str, Any]  # fields of a profile

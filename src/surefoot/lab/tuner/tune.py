@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from surefoot.engine.profiles import find_profile, known_profiles
+from surefoot.engine.profiles.find import find_profile, known_profiles
+from surefoot.engine.profiles.history import Figures, ProfileHistory
 from surefoot.engine.setup import Setup
-from surefoot.engine.store import Figures, ProfileStore
 from surefoot.lab.arms import ProfileArm
 from surefoot.lab.results import Result, Sample
 from surefoot.lab.soak.loops import keep_verdict
@@ -60,13 +60,13 @@ async def tune(
     samples = confirmation.runs[1].samples
     figures = Figures(rate(sample.decode for sample in samples), speedups=speedups(confirmation.runs[1]))
     if objections := list(objections_to(confirmation)):
-        ProfileStore(setup).record(winner, None, figures)
+        ProfileHistory(setup).record(winner, None, figures)
         return Tuning(winner, confirmation, None, objections)
     soak = await stages.soak(winner)
     keep_verdict(ProfileArm(setup, winner, settings), soak, figures)
     if not soak.passed:
         return Tuning(winner, confirmation, soak, soak.reasons or [_NO_TIME.format("soaked")])
-    ProfileStore(setup).promote(winner)
+    ProfileHistory(setup).promote(winner)
     return Tuning(winner, confirmation, soak, [])
 
 

@@ -56,7 +56,7 @@ class _History(msgspec.Struct):
         return stack
 
 
-class ProfileStore:
+class ProfileHistory:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         binary, hardware = setup.binary, setup.hardware

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from surefoot import conda
-from surefoot.engine.binary import Binary, inspect_binary
+from surefoot.engine.builds.binary import Binary, inspect_binary
 from surefoot.engine.hardware import this_machine
 from surefoot.engine.reporter import SILENT, Reporter
 from surefoot.errors import SurefootError

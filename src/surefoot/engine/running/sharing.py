@@ -7,14 +7,14 @@ from typing import IO
 
 from msgspec.structs import replace
 
-from surefoot.engine.binaries import find_binary
-from surefoot.engine.launch import Launch, plan_launch
-from surefoot.engine.profiles import find_profile, known_profiles
+from surefoot.engine.builds.find import find_binary
+from surefoot.engine.profiles.find import find_profile, known_profiles
+from surefoot.engine.profiles.history import ProfileHistory
 from surefoot.engine.reporter import SILENT, Reporter
+from surefoot.engine.running.launch import Launch, plan_launch
+from surefoot.engine.running.site import Site
+from surefoot.engine.running.supervisor import ensure_supervisor
 from surefoot.engine.setup import Setup, installed_setup, prepare
-from surefoot.engine.site import Site
-from surefoot.engine.store import ProfileStore
-from surefoot.engine.supervisor import ensure_supervisor
 from surefoot.errors import SurefootError
 from surefoot.settings import Settings
 from surefoot.settings.engine import EngineSettings
@@ -78,7 +78,7 @@ async def _plan(setup: Setup, settings: EngineSettings, window: int | None, repo
     launch = await plan_launch(setup, find_profile(settings.profile, settings, setup), window, reporter)
     if settings.profile:
         return replace(launch, pinned=True)
-    store = ProfileStore(setup)
+    store = ProfileHistory(setup)
     if not any(change.action == "promote" for change in store.changes()[-1:]):
         return launch
     return replace(launch, replaces=[find_profile("default", settings, setup), *store.promotions()][-2])

@@ -5,9 +5,9 @@ from importlib import resources
 
 import msgspec
 
-from surefoot.engine.catalogue import has_vectors
+from surefoot.engine.models.catalogue import has_vectors
+from surefoot.engine.profiles.history import ProfileHistory
 from surefoot.engine.setup import Setup
-from surefoot.engine.store import ProfileStore
 from surefoot.errors import SettingsError
 from surefoot.settings.engine import EngineSettings, Profile
 from surefoot.settings.load import nearest
@@ -15,7 +15,7 @@ from surefoot.settings.load import nearest
 
 @functools.cache
 def built_in() -> dict[str, Profile]:
-    text = resources.files(__package__).joinpath("profiles.toml").read_bytes()
+    text = resources.files(__package__).joinpath("built_in.toml").read_bytes()
     return {profile.name: profile for profile in msgspec.toml.decode(text, type=dict[str, list[Profile]])["profiles"]}
 
 
@@ -27,7 +27,7 @@ def known_profiles(settings: EngineSettings, setup: Setup | None) -> dict[str, P
         raise SettingsError(f"there is more than one profile named {taken!r}; rename yours")
     if setup is None:
         return built_in() | own
-    tuned = {trial.profile.name: trial.profile for trial in ProfileStore(setup).trials()}
+    tuned = {trial.profile.name: trial.profile for trial in ProfileHistory(setup).trials()}
     return built_in() | {name: profile for name, profile in tuned.items() if name not in names} | own | _untuned(setup)
 
 
@@ -35,7 +35,7 @@ def find_profile(name: str, settings: EngineSettings, setup: Setup | None) -> Pr
     """The profile of that name; without a name, the promoted one, or else `default`."""
     known = known_profiles(settings, setup)
     if not name:
-        return (setup and ProfileStore(setup).promoted()) or known["default"]
+        return (setup and ProfileHistory(setup).promoted()) or known["default"]
     if name not in known:
         raise SettingsError(f"unknown profile {name!r}; the nearest is {nearest(name, known)!r}")
     return known[name]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from surefoot.engine.binary import Binary
+from surefoot.engine.builds.binary import Binary
 from surefoot.engine.cache import remembered
-from surefoot.engine.catalogue import Entry, candidates, catalogue
 from surefoot.engine.hardware import this_machine
-from surefoot.engine.header import Header, read_header
-from surefoot.engine.library import downloaded, fetch_from_hub, remove, repo_folder
+from surefoot.engine.models.catalogue import Entry, candidates, catalogue
+from surefoot.engine.models.header import Header, read_header
+from surefoot.engine.models.library import downloaded, fetch_from_hub, remove, repo_folder
 from surefoot.engine.reporter import SILENT, Reporter
 from surefoot.errors import SurefootError
 from surefoot.messages import Value
@@ -110,7 +110,7 @@ async def _default(binary: Binary, reporter: Reporter) -> Model:
         refusal = repo_folder(entry.repo) / ".refused"
         refused_lately = refusal.exists() and time.time() - refusal.stat().st_mtime < _REFUSAL_SECONDS
         if hub_answers and not (at_hand and refused_lately):
-            from surefoot.engine.hub import HubUnreachable
+            from surefoot.engine.models.hub import HubUnreachable
 
             try:
                 return await find_model(entry.name, binary, reporter)

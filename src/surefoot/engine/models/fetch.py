@@ -4,7 +4,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from surefoot.engine import hub
+from surefoot.engine.models import hub
 from surefoot.engine.reporter import Reporter, readable_size
 from surefoot.errors import SurefootError
 
@@ -35,7 +35,7 @@ async def fetch_files(repo: str, files: list[hub.RemoteFile], into: Path, report
 
 
 async def fetch_and_convert(repo: str, files: list[hub.RemoteFile], target: Path, reporter: Reporter) -> None:
-    from surefoot.engine.convert import DESCRIPTION_FILES, WEIGHTS_FILE, Description, convert
+    from surefoot.engine.models.convert import DESCRIPTION_FILES, WEIGHTS_FILE, Description, convert
 
     by_name = {file.path: file for file in files}
     unfit = SurefootError(f"{repo} has no GGUF file, and only SmolLM2 models are converted; name a GGUF repository")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from surefoot.engine.binary import Binary
-from surefoot.engine.catalogue import has_vectors
+from surefoot.engine.builds.binary import Binary
 from surefoot.engine.hardware import this_machine
+from surefoot.engine.models.catalogue import has_vectors
 from surefoot.engine.process import run
 from surefoot.engine.reporter import Reporter, follow_counter
 from surefoot.errors import SurefootError
@@ -54,7 +54,7 @@ async def fetch_from_hub(repo: str, quant: str, binary: Binary, reporter: Report
 
 
 async def _download(repo: str, quant: str, reporter: Reporter) -> None:
-    from surefoot.engine import fetch, hub
+    from surefoot.engine.models import fetch, hub
 
     root = repo_folder(repo)
     files = await hub.list_files(repo)

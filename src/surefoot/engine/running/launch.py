@@ -7,10 +7,10 @@ from typing import Literal
 
 import msgspec
 
-from surefoot.engine.binaries import find_binary
-from surefoot.engine.binary import Binary
-from surefoot.engine.flags import translate
-from surefoot.engine.models import find_model
+from surefoot.engine.builds.binary import Binary
+from surefoot.engine.builds.find import find_binary
+from surefoot.engine.models.find import find_model
+from surefoot.engine.profiles.flags import translate
 from surefoot.engine.reporter import SILENT, Reporter
 from surefoot.engine.setup import Setup
 from surefoot.errors import SettingsError

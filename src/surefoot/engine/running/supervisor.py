@@ -10,8 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from surefoot.engine.server import Server
-from surefoot.engine.site import Site, Status
+from surefoot.engine.running.server import Server
+from surefoot.engine.running.site import Site, Status
 from surefoot.errors import SurefootError
 from surefoot.staging import try_lock
 

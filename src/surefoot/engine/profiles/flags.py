@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from surefoot.engine.binary import ROLLBACK_VARIABLE, Binary
+from surefoot.engine.builds.binary import ROLLBACK_VARIABLE, Binary
 from surefoot.errors import SettingsError
 from surefoot.settings.engine import Drafter, Profile
 

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from surefoot import conda
-from surefoot.engine.binaries import (
+from surefoot.engine.builds.binary import Binary, inspect_binary
+from surefoot.engine.builds.find import (
     RECORD,
     SERVER,
     BuildRecord,
@@ -18,11 +19,10 @@ from surefoot.engine.binaries import (
     find_binary,
     native_builds,
 )
-from surefoot.engine.binary import Binary, inspect_binary
+from surefoot.engine.builds.source import PINNED, Source, get_source
 from surefoot.engine.hardware import this_machine
 from surefoot.engine.process import Command, run
 from surefoot.engine.reporter import Advance, Reporter, follow_counter
-from surefoot.engine.source import PINNED, Source, get_source
 from surefoot.errors import SurefootError
 from surefoot.staging import locked
 from surefoot.storage import folder, write_json

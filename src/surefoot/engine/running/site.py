@@ -15,8 +15,8 @@ from typing import IO, Literal
 import msgspec
 
 from surefoot.engine.cache import short_hash
-from surefoot.engine.launch import Launch
-from surefoot.engine.server import LOG
+from surefoot.engine.running.launch import Launch
+from surefoot.engine.running.server import LOG
 from surefoot.staging import try_lock
 from surefoot.storage import folder, read_json, write_json
 

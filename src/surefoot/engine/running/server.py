@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from surefoot.engine.binary import engine_environment
-from surefoot.engine.launch import Launch, plan_launch
+from surefoot.engine.builds.binary import engine_environment
 from surefoot.engine.process import Child, Outcome
+from surefoot.engine.running.launch import Launch, plan_launch
 from surefoot.engine.setup import Setup
 from surefoot.errors import SurefootError
 from surefoot.settings.engine import Profile

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from surefoot.engine.binary import Binary
+from surefoot.engine.builds.binary import Binary
 from surefoot.engine.hardware import Hardware
 from surefoot.engine.reporter import readable_size
 from surefoot.messages import Value

@@ -4,10 +4,10 @@ from typing import Any
 
 from surefoot.backend.base import Backend
 from surefoot.engine.cache import short_hash
-from surefoot.engine.launch import Launch
-from surefoot.engine.shared import follow_promotions
-from surefoot.engine.site import Site
-from surefoot.engine.store import ProfileStore
+from surefoot.engine.profiles.history import ProfileHistory
+from surefoot.engine.running.launch import Launch
+from surefoot.engine.running.sharing import follow_promotions
+from surefoot.engine.running.site import Site
 from surefoot.settings.engine import EngineSettings, Profile
 
 
@@ -40,11 +40,11 @@ class EngineBackend:
         return self._label(self._launch.profile), self._label(replaced) if replaced else ""
 
     async def roll_back(self, reason: str) -> None:
-        store = ProfileStore(self._launch.setup)
+        store = ProfileHistory(self._launch.setup)
         if store.promoted() == self._launch.profile:  # another gateway may have been quicker
             store.rollback(reason)
         await follow_promotions(self._site, self._settings)
 
     def _label(self, profile: Profile) -> str:
         setup = self._launch.setup
-        return f"{profile.name} on {setup.model.name} ({short_hash(profile, ProfileStore(setup).key)[:6]})"
+        return f"{profile.name} on {setup.model.name} ({short_hash(profile, ProfileHistory(setup).key)[:6]})"

@@ -1,0 +1,1 @@
+"""Models: the catalogue, downloads and conversions, and what a GGUF file needs."""

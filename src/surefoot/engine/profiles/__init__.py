@@ -1,0 +1,1 @@
+"""Profiles: finding one by name, spelling it in flags, and the history of promotions."""
