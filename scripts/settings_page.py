@@ -4,7 +4,6 @@ from itertools import groupby
 from pathlib import Path
 
 import msgspec
-from msgspec import inspect
 
 from surefoot.settings import Settings
 from surefoot.settings.index import SETTINGS, Setting
@@ -25,8 +24,8 @@ def page() -> str:
 def row(setting: Setting) -> str:
     default = "" if setting.default in (None, "", (), {}) else f"`{msgspec.json.encode(setting.default).decode()}`"
     notes = [setting.description]
-    if isinstance(setting.shape, inspect.LiteralType):
-        notes.append(f"One of {', '.join(f'`{value}`' for value in setting.shape.values)}.")
+    if setting.choices:
+        notes.append(f"One of {', '.join(f'`{value}`' for value in setting.choices)}.")
     if setting.file_only:
         notes.append("In the file only.")
     elif setting.is_list:

@@ -6,6 +6,10 @@ from click.testing import CliRunner
 from surefoot.cli.main import cli
 
 
+def completions(words, typed):
+    return ShellComplete(cli, {}, "surefoot", "_SUREFOOT_COMPLETE").get_completions(words, typed)
+
+
 def commands(command=cli, words=()):
     yield words
     if isinstance(command, click.Group):
@@ -26,8 +30,20 @@ def test_an_unknown_command_gets_a_hint(word, hint):
     assert result.exit_code == 2 and hint in result.output
 
 
-def test_the_shell_completes_commands_choices_and_model_files():
-    complete = ShellComplete(cli, {}, "surefoot", "_SUREFOOT_COMPLETE").get_completions
-    assert [item.value for item in complete([], "r")] == ["run"]
-    assert [item.value for item in complete(["run", "--permissions"], "f")] == ["full"]
-    assert [item.type for item in complete(["run", "--model"], "")] == ["file"]
+@pytest.mark.parametrize(
+    ("words", "typed", "offered"),
+    [
+        ([], "r", ["run"]),
+        (["engine"], "bu", ["build"]),
+        (["run"], "--perm", ["--permissions"]),
+        (["run", "--permissions"], "f", ["full"]),
+        ([], "--ver", ["--verify", "--version"]),
+        (["--continue", "--permissions"], "f", ["full"]),
+    ],
+)
+def test_the_shell_completes_commands_flags_and_choices(words, typed, offered):
+    assert [item.value for item in completions(words, typed)] == offered
+
+
+def test_the_shell_completes_paths():
+    assert [item.type for flag in ("--model", "-C") for item in completions(["run", flag], "")] == ["file", "dir"]

@@ -16,8 +16,7 @@ from pathlib import Path
 
 from surefoot.agent import Agent, events
 from surefoot.agent.mcp_tools import open_mcp_tools
-from surefoot.agent.permissions import Approval, Approve
-from surefoot.agent.toolbox import Check
+from surefoot.agent.permissions import Approval, Approve, Check
 from surefoot.agent.tools.base import AgentTool, Output
 from surefoot.connect import connect
 from surefoot.engine.reporter import SILENT, Reporter

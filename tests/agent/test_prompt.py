@@ -66,6 +66,15 @@ async def test_agents_md_comes_before_claude_md_and_within_a_budget(project):
     assert "Use tabs." in system and "Use spaces." not in system and len(system) < 4000
 
 
+@pytest.mark.parametrize("content", [b"Use tabs.\0", "Use tabs.".encode("utf-16")], ids=["nul", "utf-16"])
+async def test_the_user_is_told_once_of_instructions_that_cannot_be_read(project, caplog, content):
+    (project / "AGENTS.md").write_bytes(content)
+    (project / "CLAUDE.md").write_text("Use spaces.")
+    assert "Use spaces." in (await first_request(project, "Why?", guide="on")).system
+    (warning,) = caplog.messages
+    assert "AGENTS.md" in warning and "UTF-8" in warning
+
+
 async def test_small_named_files_are_attached_and_a_large_one_is_explained(project):
     for name, content in {"a.py": "A = 1\n", "my notes.md": "NOTES", "todo": "TODO", "big.py": "B" * 50_000}.items():
         (project / name).write_text(content)
@@ -73,11 +82,12 @@ async def test_small_named_files_are_attached_and_a_large_one_is_explained(proje
     assert all(part in attached for part in ("```\nA = 1\n```", "NOTES", "TODO", "big.py was not attached"))
 
 
-async def test_nothing_is_attached_through_a_link_out_of_the_project(project):
+async def test_nothing_is_attached_through_a_link_out_of_the_project(project, caplog):
     (project.parent / "secret").write_text("SECRET")
     for name in ("a.py", "AGENTS.md"):
         (project / name).symlink_to("../secret")
     assert "SECRET" not in repr(await first_request(project, "Fix a.py and @../secret"))
+    assert "AGENTS.md: it is a link" in caplog.text
 
 
 async def test_long_piped_input_keeps_both_ends_and_is_not_the_users_instruction(project):

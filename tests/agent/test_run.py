@@ -71,9 +71,11 @@ async def test_nothing_to_continue_is_found_before_a_model_is_looked_for(project
     assert "no session" in (await surefoot(project, "run", "--continue", "--model", "missing.gguf"))[2]
 
 
-async def test_a_bad_setting_is_an_error_event_too(project):
-    code, out, _ = await surefoot(project, "run", "--json", "--max-steps", "0", "Go.")
-    assert (code, json.loads(out)["type"], json.loads(out)["kind"]) == (1, "error", "settings_error")
+@pytest.mark.parametrize(("flag", "value"), [("--max-steps", "abc"), ("--max-steps", "0"), ("--permissions", "foo")])
+async def test_a_bad_flag_value_is_wrong_usage_and_an_error_event_too(project, flag, value):
+    code, out, err = await surefoot(project, "run", "--json", flag, value, "Go.")
+    assert (code, json.loads(out)["type"], json.loads(out)["kind"]) == (2, "error", "settings_error")
+    assert err.startswith(f"surefoot: bad value for {flag}: ") and err.count("\n") == 1
 
 
 async def test_the_model_hears_of_an_undo_from_the_command_line(project):

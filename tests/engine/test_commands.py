@@ -39,7 +39,7 @@ def test_a_bad_model_engine_or_profile_is_one_line_and_downloads_nothing(
     model.with_name("junk.gguf").write_text("<html>")
     model.with_name("half.gguf").write_bytes(model.read_bytes()[:2000])
     status, _, errors = surefoot("serve", "--port", "0", *arguments)
-    assert status == 1 and errors.count("\n") == 1 and cause in errors
+    assert status != 0 and errors.count("\n") == 1 and cause in errors
     assert not (home / "conda").exists() and not (home / "models").exists()
 
 

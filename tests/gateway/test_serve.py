@@ -16,7 +16,7 @@ WORDS = " ".join(f"word{number}" for number in range(40))
 
 def only_line(*arguments):
     result = subprocess.run([*SUREFOOT, "serve", *arguments], capture_output=True, text=True, timeout=60)
-    assert result.returncode == 1
+    assert result.returncode != 0
     (line,) = result.stderr.splitlines()
     return line
 

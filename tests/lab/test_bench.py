@@ -73,7 +73,7 @@ async def test_an_interrupted_run_keeps_what_it_has(tmp_path, stop):
 async def test_profiles_are_refused_for_an_upstream():
     async with Upstream() as upstream:
         ran = await surefoot("bench", "--upstream", upstream.url, "--profile", "balanced")
-    assert ran.status == 1 and "measured as it is" in ran.err
+    assert ran.status == 2 and "measured as it is" in ran.err
 
 
 @pytest.mark.parametrize("together", [True, False])

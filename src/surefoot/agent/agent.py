@@ -12,17 +12,18 @@ from surefoot.agent import git, prompt, subagent
 from surefoot.agent.events import AgentEvent, Compacted, TurnEnded
 from surefoot.agent.guide import guided
 from surefoot.agent.hooks import Hooks
-from surefoot.agent.limits import COMPACT_AT, Limits
-from surefoot.agent.loop import Loop, abandon_calls
+from surefoot.agent.limits import Limits
+from surefoot.agent.loop import run_loop
 from surefoot.agent.model import Model
-from surefoot.agent.permissions import Approve, Gate
+from surefoot.agent.permissions import Approve, Check, Gate
 from surefoot.agent.sandbox import Sandbox
 from surefoot.agent.sessions import find_session, sessions_folder, undo
-from surefoot.agent.toolbox import BUILT_IN_SPECS, Check, Toolbox
+from surefoot.agent.toolbox import BUILT_IN_SPECS, Toolbox
 from surefoot.agent.tools.base import AgentTool
 from surefoot.agent.transcript import Said, Session, Transcript, TurnOpened, list_sessions
 from surefoot.agent.undo import restore
 from surefoot.agent.undo.recorder import Recorder
+from surefoot.agent.window import COMPACT_AT
 from surefoot.agent.wording import say
 from surefoot.agent.workspace import Workspace
 from surefoot.backend.base import Backend
@@ -66,9 +67,8 @@ class Agent:
         self.project = project.resolve()
         self._backend = backend
         self._settings = settings
-        self._gate = Gate(self.project, settings.agent.permissions, approve)
+        self._gate = Gate(self.project, settings.agent.permissions, approve, check)
         self._hooks = Hooks(settings.agent.hooks, self._gate)
-        self._check = check
         self._added = tuple(tools)
         self._sampling = sampling or Sampling()
         self._folder = sessions_folder(self.project)
@@ -97,24 +97,16 @@ class Agent:
 
     async def turn(self, task: str = "", piped: str = "") -> AsyncGenerator[AgentEvent, None]:
         """Work on `task`, or with none, go on with the last turn. Cancelling at any point keeps the conversation."""
-        transcript = self._transcript
-        with transcript.writing():
-            if task:
-                abandon_calls(transcript)
-                transcript.add(TurnOpened(new_id("turn_"), task, piped))
-            if not transcript.turn:
-                raise SurefootError("there is no turn to continue; give a task")
-            if (closed := transcript.closed) and closed.outcome == "done":
-                yield TurnEnded("done", closed.answer, 0)
+        with self._transcript.writing():
+            turn = self._open_turn(task, piped) if task else self._reopen_turn()
+            if (closed := self._transcript.closed) and closed.outcome == "done":
+                yield TurnEnded("done", closed.answer, steps=0)
                 return
-            if closed and closed.outcome == "incomplete":
-                transcript.note(say("nudge_resume"))
             snapshot, model = await asyncio.gather(self._snapshot(), self._current_model())
-            with self._workspace(transcript.turn.id, await self._limits()) as workspace:
+            with self._workspace(turn.id, await self._limits()) as workspace:
                 self._send_tasks(workspace, snapshot)
                 replier = await guided(model, self._backend, workspace, self._settings)
-                loop = Loop(replier, self._toolbox(workspace, model), self._settings.agent)
-                async with aclosing(loop.run()) as events:
+                async with aclosing(run_loop(replier, self._toolbox(workspace, model))) as events:
                     async for event in events:
                         yield event
 
@@ -128,16 +120,21 @@ class Agent:
         if not self.messages:
             return None
         with self._transcript.writing():
-            abandon_calls(self._transcript)
-            return await (await self._current_model()).compact()
+            self._transcript.abandon_calls()
+            return await (await self._current_model()).window.compact()
 
     async def context_use(self) -> ContextUse:
-        model = await self._current_model()
-        window = await model.window()
-        used = await model.size() if self.messages else preamble_tokens(model.blank)
-        tools = {tool.name: _tokens_of(tool) for tool in model.blank.tools}
-        name = (await self._backend.capabilities()).model
-        return ContextUse(window, used, int(window * COMPACT_AT), estimate_text(model.blank.system), tools, name)
+        model, server = await self._current_model(), await self._backend.capabilities()
+        if self.messages:
+            await model.window.measure()
+        return ContextUse(
+            window=server.window,
+            used=model.window.used or preamble_tokens(model.blank),
+            compacts_at=int(server.window * COMPACT_AT),
+            system=estimate_text(model.blank.system),
+            tools={tool.name: _tokens_of(tool) for tool in model.blank.tools},
+            model=server.model,
+        )
 
     def undo(self) -> restore.Undone:
         return undo(self.project, self._transcript)
@@ -158,6 +155,18 @@ class Agent:
         """Start a new conversation. The old one stays on disk."""
         self._transcript, self._model = Transcript(self._folder), None
 
+    def _open_turn(self, task: str, piped: str) -> TurnOpened:
+        self._transcript.abandon_calls()
+        self._transcript.add(turn := TurnOpened(new_id("turn_"), task, piped))
+        return turn
+
+    def _reopen_turn(self) -> TurnOpened:
+        if not self._transcript.turn:
+            raise SurefootError("there is no turn to continue; give a task")
+        if (closed := self._transcript.closed) and closed.outcome == "incomplete":
+            self._transcript.note(say("nudge_resume"))
+        return self._transcript.turn
+
     async def _limits(self) -> Limits:
         return Limits.of((await self._backend.capabilities()).window, self._settings.agent)
 
@@ -171,19 +180,13 @@ class Agent:
             system = prompt.system_text(base, self._gate.boundary, await self._limits())
             optional = [subagent.SPEC] if self._settings.agent.subagent else []
             tools = (*BUILT_IN_SPECS, *optional, *(tool.spec for tool in self._added))
-            self._model = self._new_model(system, tools, self._transcript)
+            blank = Conversation((), system, tools, sampling=self._sampling)
+            self._model = Model(self._backend, self._settings.guard, blank, self._transcript)
         return self._model
 
-    def _new_model(self, system: str, tools: tuple[Tool, ...], transcript: Transcript) -> Model:
-        blank = Conversation((), system, tools, sampling=self._sampling, session=transcript.id)
-        return Model(self._backend, self._settings.guard, blank, transcript)
-
     def _toolbox(self, workspace: Workspace, model: Model) -> Toolbox:
-        def model_for(transcript: Transcript) -> Model:
-            return self._new_model(model.blank.system, BUILT_IN_SPECS, transcript)
-
-        optional = [subagent.subagent_tool(workspace, model_for, self._check)] if self._settings.agent.subagent else []
-        return Toolbox(workspace, [*optional, *self._added], self._check)
+        optional = [subagent.subagent_tool(workspace, model)] if self._settings.agent.subagent else []
+        return Toolbox(workspace, [*optional, *self._added])
 
     @contextmanager
     def _workspace(self, turn: str, limits: Limits) -> Iterator[Workspace]:

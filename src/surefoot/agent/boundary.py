@@ -32,7 +32,7 @@ class Boundary:
     def __init__(self, project: Path, writable: bool = True) -> None:
         self.project = project
         self.home = Path.home().resolve()
-        self._homes = {self.home, *(Path(user.pw_dir).resolve() for user in _own_account())}  # HOME may be moved
+        self._homes = {self.home, _account_home() or self.home}  # HOME may be moved
         self._writable = writable
 
     def access(self, path: Path) -> Access:
@@ -98,9 +98,9 @@ class Boundary:
                 yield shared
 
 
-def _own_account() -> list[pwd.struct_passwd]:
+def _account_home() -> Path | None:
     """A container may run as a user that has no entry."""
     try:
-        return [pwd.getpwuid(os.getuid())]
+        return Path(pwd.getpwuid(os.getuid()).pw_dir).resolve()
     except KeyError:
-        return []
+        return None

@@ -1,8 +1,8 @@
 """Makes room in the window. Each candidate loses more than the one before, and the last needs no model."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from typing import Literal
 
+from surefoot.agent.events import Method
 from surefoot.agent.wording import say
 from surefoot.context.budget import Budget
 from surefoot.context.clip import head_and_tail
@@ -10,7 +10,6 @@ from surefoot.context.estimate import block_tokens
 from surefoot.context.trim import Sizes, trim
 from surefoot.messages import Block, Conversation, Message, Note, Text, ToolCall
 
-Method = Literal["trim", "summary", "mechanical"]
 History = Sequence[Message]
 Summarise = Callable[[History], Awaitable[str]]
 

@@ -15,8 +15,11 @@ class ToolFinished(Value):
     diff: str = ""  # what the user sees of a write or an edit
 
 
+Method = Literal["trim", "summary", "mechanical"]
+
+
 class Compacted(Value):
-    method: Literal["trim", "summary", "mechanical"]
+    method: Method
     before: int  # tokens
     after: int
 

@@ -19,6 +19,8 @@ _LARGE_INDEX_BYTES = 1_000_000  # about 10,000 files
 _SNAPSHOT_SECONDS = 3
 _DIFFED_FILES = 50
 _LISTING_BYTES = 16 * 2**20
+_STATUS = ("status", "--short", "--branch", "--no-renames", "--ignore-submodules=all")
+_DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--relative")
 
 
 class Snapshot(Value):
@@ -63,24 +65,25 @@ async def _snapshot(project: Path) -> Snapshot | None:
         return answer.output if answer.status == 0 else ""
 
     index, keys = await asyncio.gather(ask("rev-parse", "--git-path", "index"), ask("config", "-lz", "--name-only"))
-    if not index or not keys.endswith("\0") or "\ufffd" in keys or "\n" in keys:  # a key that we could not blank
+    if not index or (filters := _filter_keys(keys)) is None:
         return None
-    filters = [key for key in keys.split("\0") if key.startswith("filter.")]  # comparing a file would run them
-    large = (path := project / index.strip()).exists() and path.stat().st_size > _LARGE_INDEX_BYTES
-    listing = (
-        "status",
-        "--short",
-        "--branch",
-        "--no-renames",
-        "--ignore-submodules=all",
-        "-uno" if large else "-unormal",
-    )
-    if not (status := await ask(*listing, "--", ".", unset=filters)):
+    untracked = "-uno" if _is_large(project / index.strip()) else "-unormal"
+    if not (status := await ask(*_STATUS, untracked, "--", ".", unset=filters)):
         return None
     changed = [":(literal)" + line[3:].strip('"') for line in status.splitlines()[1:] if not line.startswith("??")]
     if not changed:
         return Snapshot(status, "")
     # `diff HEAD` would do both at once, but with paths it takes a second in a large repository.
-    plain = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--relative")
-    halves = (ask(*plain, *side, "--", *changed[:_DIFFED_FILES], unset=filters) for side in (["--cached"], []))
+    halves = (ask(*_DIFF, *side, "--", *changed[:_DIFFED_FILES], unset=filters) for side in (["--cached"], []))
     return Snapshot(status, "".join(await asyncio.gather(*halves)))
+
+
+def _filter_keys(listing: str) -> list[str] | None:
+    """Comparing a file would run these. `None` if the listing was cut or garbled, and so may hide one."""
+    if not listing.endswith("\0") or "\ufffd" in listing or "\n" in listing:
+        return None
+    return [key for key in listing.split("\0") if key.startswith("filter.")]
+
+
+def _is_large(index: Path) -> bool:
+    return index.exists() and index.stat().st_size > _LARGE_INDEX_BYTES

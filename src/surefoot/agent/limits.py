@@ -6,8 +6,6 @@ from surefoot.context.clip import head_and_tail
 from surefoot.messages import Value
 from surefoot.settings.agent import AgentSettings
 
-COMPACT_AT = 0.7  # of the window
-REPLY_SHARE = 0.25
 _MARKER_CHARS = 70
 
 
@@ -31,6 +29,9 @@ class Limits(Value):
             attachment_chars=min(window * 3 // 4, 60_000),
             attaches_named_files=settings.attach,
         )
+
+    def bounded(self, output: str) -> str:
+        return within(output, self.output_chars)
 
 
 def within(text: str, chars: int) -> str:

@@ -26,16 +26,25 @@ class Approval(Value):
 
 
 Approve = Callable[[Approval], Awaitable[bool]]
+Check = Callable[[ToolCall], Awaitable[str | None]]
+"""Runs before each call. A reason that it returns blocks the call and goes to the model."""
 
 
 class Gate:
-    def __init__(self, project: Path, level: Permissions, approve: Approve | None) -> None:
+    def __init__(self, project: Path, level: Permissions, approve: Approve | None, check: Check | None) -> None:
         self.boundary = Boundary(project, writable=level != "read-only")
         self.level = level
         self._approve = approve
+        self._check = check
 
     def resolve(self, path: str) -> Path:
         return (self.boundary.project / Path(path).expanduser()).resolve()
+
+    async def call(self, call: ToolCall, asks: bool) -> None:
+        if self._check and (reason := await self._check(call)) is not None:
+            raise ToolError("blocked", reason=reason)
+        if asks:
+            await self.require(Approval.of_call(call, "this tool is not sandboxed"))
 
     async def read(self, path: Path) -> None:
         inside = path.is_relative_to(self.boundary.project)

@@ -1,7 +1,8 @@
 """Puts the prompt together. The system text holds nothing that varies between tasks, so the engine's cache keeps it."""
 
+import functools
+import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from surefoot.agent.boundary import Boundary
@@ -9,7 +10,7 @@ from surefoot.agent.git import Snapshot
 from surefoot.agent.limits import Limits, within
 from surefoot.agent.mentions import Mention, mentions_in, project_file
 from surefoot.agent.tools.base import ToolError
-from surefoot.agent.tools.textfile import TextFile
+from surefoot.agent.tools.textfile import MAX_BYTES, TextFile
 from surefoot.agent.wording import WORDING, say
 from surefoot.messages import Message, Note, Text, Value
 from surefoot.wire.text_format import fenced
@@ -29,11 +30,22 @@ def fixed_text(native_tools: bool) -> str:
 def system_text(system: str, boundary: Boundary, limits: Limits) -> str:
     """`system`, and then the project's own instructions."""
     for name in _RULES_FILES:
-        with suppress(ToolError, OSError):
-            if path := project_file(boundary, name):
+        if path := project_file(boundary, name):
+            try:
                 rules = within(TextFile.load(path, name).shown, limits.rules_chars)
                 return f"{system}\n\n{say('project_rules', name=name, text=rules)}"
+            except ToolError:
+                _warn_once(f"Ignoring {path}: save it as UTF-8 text with no NUL bytes, under {MAX_BYTES // 2**20} MiB.")
+            except OSError as problem:
+                _warn_once(f"Ignoring {path}: {problem.strerror}.")
+        elif (link := boundary.project / name).is_symlink():
+            _warn_once(f"Ignoring {link}: it is a link that leads to no file in the project.")
     return system
+
+
+@functools.cache
+def _warn_once(warning: str) -> None:
+    logging.getLogger("surefoot.rules").warning("%s", warning)
 
 
 def opening(task: str, piped: str, snapshot: Snapshot | None, boundary: Boundary, limits: Limits) -> Opening:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from pathlib import Path
 
-from surefoot.agent.loop import abandon_calls
 from surefoot.agent.records import records_folder
 from surefoot.agent.transcript import Transcript, list_sessions
 from surefoot.agent.undo import restore
@@ -22,7 +21,7 @@ def find_session(project: Path, session: str = "") -> str:
     for stored in list_sessions(sessions_folder(project)):
         if session in ("", stored.id):
             return stored.id
-    raise SurefootError(f"there is no {f'session {session}' if session else 'session to continue'} in {project}")
+    raise SurefootError(f"there is no session {session or 'to continue'} in {project}")
 
 
 def undo(project: Path, transcript: Transcript | None = None) -> restore.Undone:
@@ -34,6 +33,6 @@ def undo(project: Path, transcript: Transcript | None = None) -> restore.Undone:
         transcript = transcript or Transcript(sessions_folder(project), find_session(project))
         if transcript.messages:
             with transcript.writing():
-                abandon_calls(transcript)
+                transcript.abandon_calls()
                 transcript.note(say("undone", names=", ".join(undone.restored[:_NAMED_FILES])))
     return undone

@@ -1,14 +1,13 @@
 """A tool that hands a task to a fresh context, under the parent's permissions and within its undo step."""
 
 import dataclasses
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from surefoot.agent.events import TurnEnded
-from surefoot.agent.loop import Loop
+from surefoot.agent.loop import run_loop
 from surefoot.agent.model import Model
-from surefoot.agent.toolbox import Check, Toolbox, spec_of
+from surefoot.agent.toolbox import BUILT_IN_SPECS, Toolbox, spec_of
 from surefoot.agent.tools.base import AgentTool, Output, ToolError
 from surefoot.agent.transcript import Said, Transcript, TurnOpened
 from surefoot.agent.workspace import Workspace
@@ -18,18 +17,18 @@ SPEC = spec_of("subagent")
 _MAX_STEPS = 32
 
 
-def subagent_tool(parent: Workspace, model_for: Callable[[Transcript], Model], check: Check | None) -> AgentTool:
+def subagent_tool(parent: Workspace, model: Model) -> AgentTool:
     """The subagent has the built-in tools only, so it starts no further ones."""
     settings = replace(parent.settings, max_steps=min(_MAX_STEPS, parent.settings.max_steps), verify="")
 
     async def run(arguments: Json) -> Output:
         transcript = Transcript(parent.transcript.path.parent / "subagents")
-        toolbox = Toolbox(dataclasses.replace(parent, transcript=transcript), (), check)
+        toolbox = Toolbox(dataclasses.replace(parent, settings=settings, transcript=transcript))
         with transcript.writing():
             transcript.add(TurnOpened(new_id("turn_"), arguments["task"]))
             transcript.add(Said(user(arguments["task"])))
-            loop = Loop(model_for(transcript), toolbox, settings)
-            (ended,) = [event async for event in loop.run() if isinstance(event, TurnEnded)]
+            loop = run_loop(model.afresh(BUILT_IN_SPECS, transcript), toolbox)
+            (ended,) = [event async for event in loop if isinstance(event, TurnEnded)]
         if ended.outcome != "done":
             raise ToolError("subagent_stopped", outcome=ended.outcome, answer=ended.answer)
         return Output(ended.answer)

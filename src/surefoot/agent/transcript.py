@@ -11,8 +11,9 @@ from typing import BinaryIO, Literal
 import msgspec
 
 from surefoot.agent.events import Outcome
+from surefoot.agent.wording import say
 from surefoot.errors import SurefootError
-from surefoot.messages import Message, Note, Text, ToolCall, Value, new_id
+from surefoot.messages import Message, Note, Text, ToolCall, ToolResult, Value, new_id
 
 
 class Header(Value, tag=True):
@@ -109,6 +110,26 @@ class Transcript:
     def note(self, text: str) -> None:
         """Tell the model something in the program's own name."""
         self.add(Said(Message("user", (Note(text),))))
+
+    def add_result(self, result: ToolResult) -> None:
+        self.add(Said(Message("user", (result,))))
+
+    def abandon(self, call: ToolCall) -> ToolResult:
+        """Answer a call of an interrupted turn without running it."""
+        result = ToolResult(call.id, say("outcome_unknown" if call.id == self.last_begun else "not_run"), is_error=True)
+        self.add_result(result)
+        return result
+
+    def abandon_calls(self) -> None:
+        """The user has moved on."""
+        for call in self.unanswered():
+            self.abandon(call)
+
+    @property
+    def answer(self) -> str | None:
+        """What the model said, if it spoke last and called no tool."""
+        last = self.messages[-1]
+        return last.text if last.role == "assistant" and not last.calls else None
 
     def unanswered(self) -> list[ToolCall]:
         """The calls of the last reply that have no result."""

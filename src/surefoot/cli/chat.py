@@ -5,9 +5,8 @@ from pathlib import Path
 
 import click
 
-from surefoot.cli.options import MODEL_GROUPS, with_flags
+from surefoot.cli.options import MODEL_GROUPS, project_option, with_flags
 from surefoot.cli.trust import settings_for
-from surefoot.cli.undo import project_option
 
 
 @click.command("chat")

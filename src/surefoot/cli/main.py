@@ -2,10 +2,14 @@
 
 import importlib
 import sys
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from surefoot.errors import SurefootError
+from surefoot.errors import SettingsError, SurefootError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Each is `command` in the module of the same name.
 COMMANDS = {
@@ -30,9 +34,19 @@ COMMANDS = {
 
 class LazyGroup(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Bare `surefoot`, with or without flags, is `surefoot chat`."""
         own_options = {name for option in self.get_params(ctx) for name in option.opts}
-        bare = not args or (args[0].startswith("-") and args[0] not in own_options)
-        return super().parse_args(ctx, ["chat", *args] if bare and not ctx.resilient_parsing else args)
+        bare = (args[0].startswith("-") and args[0] not in own_options) if args else not ctx.resilient_parsing
+        return super().parse_args(ctx, ["chat", *args] if bare else args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """Click's own would load every command for its summary."""
+        from click.shell_completion import CompletionItem
+
+        if incomplete.startswith("-"):
+            flags = [*_load("chat").shell_complete(ctx, incomplete), *super().shell_complete(ctx, incomplete)]
+            return list({flag.value: flag for flag in flags}.values())
+        return [CompletionItem(name, help=summary) for name, summary in COMMANDS.items() if name.startswith(incomplete)]
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -40,26 +54,25 @@ class LazyGroup(click.Group):
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
             from surefoot.settings.load import nearest
 
-            hint = (
-                'for a task, use: surefoot run "TASK"'
-                if " " in args[0]
-                else f"the nearest is {nearest(args[0], COMMANDS)!r}"
-            )
-            ctx.fail(f"unknown command {args[0]!r}; {hint}")
+            if " " in args[0]:
+                ctx.fail(f'unknown command {args[0]!r}; for a task, use: surefoot run "TASK"')
+            ctx.fail(f"unknown command {args[0]!r}; the nearest is {nearest(args[0], COMMANDS)!r}")
         return super().resolve_command(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = importlib.import_module(f"surefoot.cli.{cmd_name}").command
-        return command
+        return _load(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"surefoot.cli.{name}").command
+    return command
 
 
 @click.group("surefoot", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -81,13 +94,15 @@ def main() -> None:
         sys.exit(problem.exit_code)
     except click.ClickException as problem:
         _fail(problem.format_message(), problem.exit_code)
+    except SettingsError as problem:
+        _fail(str(problem), click.UsageError.exit_code)
     except (SurefootError, OSError) as problem:
         _fail(str(problem), 1)
     except click.Abort:
         sys.exit(130)
 
 
-def _fail(message: str, status: int) -> None:
+def _fail(message: str, status: int) -> NoReturn:
     from surefoot.cli.text import printable
 
     click.echo(f"surefoot: {printable(' '.join(message.splitlines()))}", err=True)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,6 +18,15 @@ MODEL_GROUPS = ("backend", "engine", "context", "guard")
 """The groups of every command that runs a guarded turn."""
 
 _MAY_BE_PATHS = ("model", "engine")
+
+project_option = click.option(
+    "-C",
+    "project",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The project folder. [default: the current one]",
+)
 
 
 def with_flags(*names: str) -> Callable[[Command], Command]:
@@ -53,15 +63,26 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 
 
 def _option(setting: Setting) -> Callable[[Command], Command]:
-    shape = setting.shape
+    """Click checks no value: the loader does, so that a bad one fails alike in a flag, a variable and the file."""
     shows_default = setting.default not in (None, "", ())
     description = f"{setting.description} [default: {setting.default}]" if shows_default else setting.description
-    if isinstance(shape, inspect.BoolType):
+    if isinstance(setting.shape, inspect.BoolType):
         return click.option(f"{setting.flag}/--no-{setting.flag[2:]}", setting.name, help=description)
-    if isinstance(shape, inspect.LiteralType):
-        return click.option(setting.flag, setting.name, type=click.Choice(shape.values), help=description)
-    metavar = "N" if isinstance(shape, inspect.IntType | inspect.FloatType) else "TEXT"
-    files = click.Path().shell_complete if setting.name in _MAY_BE_PATHS else None
+    metavar, completer = _looks(setting)
     return click.option(
-        setting.flag, setting.name, multiple=setting.is_list, metavar=metavar, help=description, shell_complete=files
+        setting.flag,
+        setting.name,
+        multiple=setting.is_list,
+        metavar=metavar,
+        help=description,
+        shell_complete=completer.shell_complete,
     )
+
+
+def _looks(setting: Setting) -> tuple[str, click.ParamType]:
+    """How the value appears in `--help`, and the type that completes it."""
+    if setting.choices:
+        return f"[{'|'.join(setting.choices)}]", click.Choice(setting.choices)
+    if isinstance(setting.shape, inspect.IntType | inspect.FloatType):
+        return "N", click.STRING
+    return "TEXT", click.Path() if setting.name in _MAY_BE_PATHS else click.STRING

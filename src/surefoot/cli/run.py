@@ -6,10 +6,9 @@ from pathlib import Path
 
 import click
 
-from surefoot.cli.options import MODEL_GROUPS, with_flags
+from surefoot.cli.options import MODEL_GROUPS, project_option, with_flags
 from surefoot.cli.piped import piped_input
 from surefoot.cli.trust import settings_for
-from surefoot.cli.undo import project_option
 
 
 @click.command("run")
@@ -25,7 +24,7 @@ def command(words: tuple[str, ...], project: Path, as_json: bool, resume: bool, 
 
     \b
     Exit codes:
-      0 done   1 error   2 wrong usage   3 out of steps
+      0 done   1 error   2 wrong usage or setting   3 out of steps
       4 --verify still fails   5 no usable reply   130 interrupted
 
     \b

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from surefoot.cli.options import project_option
 from surefoot.cli.text import printable
-from surefoot.cli.undo import project_option
 from surefoot.settings import Settings
 from surefoot.settings.trust import PROJECT_FILE, ProjectFile, project_settings, revoke
 

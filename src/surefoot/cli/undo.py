@@ -5,19 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from surefoot.cli.options import project_option
 from surefoot.cli.text import printable
 
 if TYPE_CHECKING:
     from surefoot.agent.undo.restore import Undone
-
-project_option = click.option(
-    "-C",
-    "project",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    default=".",
-    metavar="DIR",
-    help="The project folder. [default: the current one]",
-)
 
 
 @click.command("undo")

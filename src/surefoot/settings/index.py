@@ -25,6 +25,10 @@ class Setting(NamedTuple):
         return "SUREFOOT_" + self.name.upper()
 
     @property
+    def choices(self) -> list[str]:
+        return list(map(str, self.shape.values)) if isinstance(self.shape, inspect.LiteralType) else []
+
+    @property
     def is_list(self) -> bool:
         return isinstance(self.shape, inspect.VarTupleType)
 

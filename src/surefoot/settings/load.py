@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from msgspec import inspect
 
 from surefoot.errors import SettingsError
 from surefoot.settings import Settings
@@ -83,6 +82,5 @@ def _checked(entry: _Entry) -> object:
     try:
         return msgspec.convert(value, setting.annotation, strict=False)
     except msgspec.ValidationError as problem:
-        shape = setting.shape
-        choices = f"; use {', '.join(map(str, shape.values))}" if isinstance(shape, inspect.LiteralType) else ""
+        choices = f"; use {', '.join(setting.choices)}" if setting.choices else ""
         raise SettingsError(f"bad value for {origin}: {problem}{choices}") from None

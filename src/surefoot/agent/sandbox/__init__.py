@@ -13,6 +13,12 @@ from surefoot.errors import SurefootError
 
 _SHELL = ("/usr/bin/env", "bash", "-c")
 _PROBE_SECONDS = 20
+_UNATTENDED = {
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "GIT_TERMINAL_PROMPT": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",  # a .pyc is trusted by size and second, and a quick one-character fix keeps both
+}
 
 
 class SandboxUnavailable(SurefootError):
@@ -58,10 +64,6 @@ class Sandbox:
             "TMPDIR": str(self._scratch) if sys.platform == "darwin" else "/tmp",
             **_UNATTENDED,
         }
-
-
-# Python trusts a .pyc whose source has the same size and second, which a quick one-character fix does.
-_UNATTENDED = {"TERM": "dumb", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 async def run_unconfined(command: str, project: Path, timeout: float) -> process.Completed:

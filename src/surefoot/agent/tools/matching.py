@@ -1,9 +1,9 @@
 """Finds the one place that an edit means: exactly, or else line by line whatever the whitespace."""
 
 import difflib
-import itertools
 import re
 
+from surefoot.agent.diff import shared_ends
 from surefoot.agent.tools.base import ToolError
 from surefoot.agent.tools.textfile import split_lines, with_endings_of
 from surefoot.wire.text_format import fenced
@@ -30,8 +30,7 @@ def replace_once(text: str, old: str, new: str, name: str) -> str:
 def smallest_edit(before: str, after: str) -> tuple[str, str]:
     """The `old` and `new` with which `replace_once` turns one text into the other: whole lines, and few of them."""
     old, new = split_lines(before), split_lines(after)
-    head = _lines_in_common(old, new)
-    tail = _lines_in_common(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     while head or tail:
         part = "".join(old[head : len(old) - tail])
         if part and before.find(part) == before.rfind(part):
@@ -39,10 +38,6 @@ def smallest_edit(before: str, after: str) -> tuple[str, str]:
         context = len(old) - head - tail or 1
         head, tail = max(0, head - context), max(0, tail - context)
     return "".join(old[head : len(old) - tail]), "".join(new[head : len(new) - tail])
-
-
-def _lines_in_common(ours: list[str], theirs: list[str]) -> int:
-    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False)))
 
 
 def _splits_a_line_ending(text: str, position: int) -> bool:

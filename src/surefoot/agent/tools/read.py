@@ -11,12 +11,13 @@ _FOOTER_CHARS = 90
 
 async def read(workspace: Workspace, path: str, offset: int = 1, limit: int = 0) -> Output:
     target = await workspace.readable(path)
+    limits, offset, limit = workspace.limits, int(offset), int(limit)  # a schema's integer may be 5.0
     if target.is_dir():
         names = "".join(sorted(entry.name + ("/\n" if entry.is_dir() else "\n") for entry in target.iterdir()))
-        return Output(_page(_rows(names, workspace.limits), int(offset), int(limit), workspace.limits)[0])
+        return Output(_page(_rows(names, limits), offset, limit, limits)[0])
     file = TextFile.load(target, path)
-    rows = _rows(file.shown, workspace.limits)
-    text, shown = _page(rows, int(offset), int(limit), workspace.limits)
+    rows = _rows(file.shown, limits)
+    text, shown = _page(rows, offset, limit, limits)
     workspace.note_shown(target, file, shown, len(rows))
     return Output(text)
 

@@ -60,19 +60,31 @@ def _put_back(change: Change, store: Store) -> str:
     if content is None or store.content(change.after) is None:  # it may be the only copy of a file that was moved
         return "it was too large to keep a copy of"
     try:
-        if stat.S_IFMT(now.mode) != stat.S_IFMT(change.before.mode) or stat.S_ISLNK(now.mode):
-            path.rmdir() if stat.S_ISDIR(now.mode) else path.unlink(missing_ok=True)
+        _clear(path, now, change.before)
         _create(path, change.before, content)
     except OSError as problem:
         return problem.strerror or str(problem)
     return ""
 
 
+def _clear(path: Path, now: State, wanted: State) -> None:
+    """A file is replaced in one step and a folder can stay, but anything else must make way."""
+    if stat.S_IFMT(now.mode) == stat.S_IFMT(wanted.mode) and not stat.S_ISLNK(now.mode):
+        return
+    if stat.S_ISDIR(now.mode):
+        path.rmdir()
+    else:
+        path.unlink(missing_ok=True)
+
+
 def _create(path: Path, state: State, content: bytes) -> None:
     if stat.S_ISLNK(state.mode):
         path.symlink_to(os.fsdecode(content))
     elif state != ABSENT:
-        path.mkdir(exist_ok=True) if stat.S_ISDIR(state.mode) else write_atomically(path, content, 0o600)
+        if stat.S_ISDIR(state.mode):
+            path.mkdir(exist_ok=True)
+        else:
+            write_atomically(path, content, 0o600)
         path.chmod(stat.S_IMODE(state.mode))
 
 
