@@ -10,14 +10,16 @@ scripted model never gives a number twice. Each step that was reported as finish
 import argparse
 import asyncio
 import json
-import os
 import random
+import signal
 import sys
 import tempfile
+from asyncio.subprocess import PIPE
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from benchmarks.support.processes import SUREFOOT, environment, started
 from tests.support.upstream import Refusal, Reply, Upstream, calls, says
 
 WINDOW = 8192
@@ -65,44 +67,50 @@ class ScriptedModel:
         return self.random.choice([Refusal(500, "slot crashed"), says("Half a sen", finish_reason=None), broken, cut])
 
 
+class Trial:
+    """One conversation, over as many processes as it takes."""
+
+    def __init__(self, root: Path, steps: int, kills: int, seed: int) -> None:
+        self.model = ScriptedModel(seed)
+        self.events: list[dict] = []
+        self.killed = 0
+        self._root, self._steps, self._kills = root, steps, kills
+        self._chance = random.Random(seed)
+
+    async def run(self, url: str, *arguments: str) -> int:
+        """One process's exit status. While kills are left, one comes soon after its first reply."""
+        command = [*SUREFOOT, "run", "--json", "--upstream", url, "--max-steps", 9999, *arguments]
+        place = {"cwd": self._root / "project", "env": environment(self._root / "home")}
+        kill_is_due = self.killed < self._kills
+        async with started(command, stdout=PIPE, stderr=None, **place) as process:
+            async for line in process.stdout:
+                if not line.endswith(b"\n"):  # cut off by the kill
+                    break
+                self.events.append(event := json.loads(line))
+                if kill_is_due and event["type"] == "finished":
+                    asyncio.get_running_loop().call_later(self._chance.uniform(0, 0.4), _kill, process)
+                    kill_is_due = False
+                steps_done = sum(event["type"] == "tool_finished" for event in self.events)
+                self.model.finish = self.killed >= self._kills and steps_done >= self._steps
+            return await process.wait()
+
+
+def _kill(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError):
+        process.kill()
+
+
 async def endure(root: Path, steps: int, kills: int = 0, seed: int = 1) -> dict[str, int]:
-    model, chance = ScriptedModel(seed), random.Random(seed)
+    trial = Trial(root, steps, kills, seed)
     (project := root / "project").mkdir(exist_ok=True)
-    (project / "lines.txt").write_text("\n".join(model.words(10) for _ in range(1700)))
-    (project / "minified.js").write_text(model.words(17_000))
-    events: list[dict] = []
-    killed = 0
-
-    async def run(*arguments: str, kill_after: float | None = None) -> int | None:
-        command = [sys.executable, "-m", "surefoot", "run", "--json", "--upstream", upstream.url, "--max-steps", "9999"]
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            *arguments,
-            cwd=project,
-            env={**os.environ, "SUREFOOT_HOME": str(root / "home")},
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-        )
-
-        def kill() -> None:
-            with suppress(ProcessLookupError):
-                process.kill()
-
-        async for line in process.stdout:
-            if line.endswith(b"\n"):
-                events.append(json.loads(line))
-            if kill_after is not None and events[-1]["type"] == "finished":
-                asyncio.get_running_loop().call_later(kill_after, kill)
-                kill_after = None
-            model.finish = killed >= kills and sum(event["type"] == "tool_finished" for event in events) >= steps
-        return await process.wait()
-
-    async with Upstream(model, window=WINDOW) as upstream:
-        arguments = ("Keep the ledger. Never delete it.",)
-        while await run(*arguments, kill_after=chance.uniform(0, 0.4) if killed < kills else None) == -9:
-            killed += 1
-            arguments = ("--continue",)
-    return {"kills": killed, "faults": model.faults, **_audit(root, events, upstream)}
+    (project / "lines.txt").write_text("\n".join(trial.model.words(10) for _ in range(1700)))
+    (project / "minified.js").write_text(trial.model.words(17_000))
+    async with Upstream(trial.model, window=WINDOW) as upstream:
+        status = await trial.run(upstream.url, "Keep the ledger. Never delete it.")
+        while status == -signal.SIGKILL:
+            trial.killed += 1
+            status = await trial.run(upstream.url, "--continue")
+    return {"kills": trial.killed, "faults": trial.model.faults, **_audit(root, trial.events, upstream)}
 
 
 def _audit(root: Path, events: list[dict], upstream: Upstream) -> dict[str, int]:

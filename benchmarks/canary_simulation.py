@@ -1,6 +1,6 @@
 """How often, and how soon, the canary's rules roll back a simulated candidate. Seeded.
 
-python benchmarks/canary_simulation.py --trials 200 --turns 5000
+python -m benchmarks.canary_simulation --trials 200 --turns 5000
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """nginx, two gateways and two llama-servers. Under load, restarts a gateway and kills an engine. Exits 1 on a fault.
 
-python benchmarks/failover.py --engine llama-server --model small.gguf
+python -m benchmarks.failover --engine llama-server --model small.gguf
 """
 
 import asyncio
@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import aiohttp
-from local_gateway import events_of, free_port, gateway, running
-from local_server import server_options
+
+from benchmarks.support.http import events_of
+from benchmarks.support.llama_server import llama_server, server_options
+from benchmarks.support.processes import free_port, gateway, healthy
 
 EACH = 4  # conversations on an engine
+AFTER_KILL = 4  # turns of each
 MANUAL = Path(__file__).parents[1] / "docs/operations.md"
 
 
@@ -108,44 +111,48 @@ async def seat(http, logs, urls):
     return [talk for talks in seated.values() for talk in talks[:EACH]]
 
 
-async def main(options):
-    async with AsyncExitStack() as stack:
-        enter, folder = stack.enter_async_context, Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        engine_ports, replicas, front = [free_port(), free_port()], [free_port(), free_port()], free_port()
-        server = [options.engine, "-m", options.model, "-t", options.threads, "--jinja", "-np", 2 * EACH, "-c", 8192]
-        engines = [await enter(running([*server, "--port", port], port)) for port in engine_ports]
-        urls = [f"http://127.0.0.1:{port}" for port in engine_ports]
-
-        async def start_gateway(name, port):
-            log = stack.enter_context((folder / f"{name}.jsonl").open("w"))
-            return await enter(gateway(folder, port, *(f"--upstream={url}" for url in urls), stderr=log))
-
-        async def restart_gateway():
-            first.terminate()
-            await asyncio.to_thread(first.wait)
-            await start_gateway("restarted", replicas[0])
-
-        async def kill_engine():
-            engines[0].kill()
-
-        first = await start_gateway("first", replicas[0])
-        await start_gateway("second", replicas[1])
-        await enter(running(nginx(folder, front, replicas), front))
-        talks = await seat(await enter(aiohttp.ClientSession(f"http://127.0.0.1:{front}")), folder, urls)
-        await rounds(talks, 2)
-        restart = await rounds(talks, 2, restart_gateway)
-        before = await rounds(talks, 3)
-        moved = sum(len({turn.backend for turn in talk.turns}) > 1 for talk in talks)
-        after = await rounds(talks, 4, kill_engine)
+def report(talks, restart, before, after):
+    """Whether all went well, from the rounds with the restart, before the kill, and from the kill on."""
     renewed = sum(turn.replica == "restarted" for turns in before for turn in turns)
     restart_errors = sum(errors(restart + before))
+    moved = sum(len({turn.backend for turn in talk.turns[:-AFTER_KILL]}) > 1 for talk in talks)
     print(f"gateway restarted: {restart_errors} errors, {moved} of {len(talks)} conversations changed backend")
-    print(f"  the new process served {renewed} of the next {3 * len(talks)} turns")
+    print(f"  the new process served {renewed} of the next {sum(map(len, before))} turns")
     print(f"engine killed: errors in each of its conversations {errors(after[:EACH])}, others {errors(after[EACH:])}")
     print(f"  the others' cache hit rate: {hit_rate(before[EACH:]):.1%} before, {hit_rate(after[EACH:]):.1%} after")
     only_in_flight = not any(errors([turns[1:] for turns in after[:EACH]] + after[EACH:]))
     cache_holds = hit_rate(after[EACH:]) >= hit_rate(before[EACH:]) - 0.02
-    return 0 if renewed and not restart_errors and not moved and only_in_flight and cache_holds else 1
+    return renewed and not restart_errors and not moved and only_in_flight and cache_holds
+
+
+async def main(options):
+    async with AsyncExitStack() as stack:
+        enter, folder = stack.enter_async_context, Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        engines = [await enter(llama_server(options, "-c", 8192, slots=2 * EACH)) for _ in range(2)]
+        urls = [engine.url for engine in engines]
+        replicas, front = [free_port(), free_port()], free_port()
+
+        async def start_gateway(name, port):
+            log = stack.enter_context((folder / f"{name}.jsonl").open("w"))
+            return await enter(gateway(folder, urls, port=port, stderr=log))
+
+        async def restart_gateway():
+            first.process.terminate()
+            await first.process.wait()
+            await start_gateway("restarted", replicas[0])
+
+        async def kill_engine():
+            engines[0].process.kill()
+
+        first = await start_gateway("first", replicas[0])
+        await start_gateway("second", replicas[1])
+        proxy = await enter(healthy(nginx(folder, front, replicas), front))
+        talks = await seat(await enter(aiohttp.ClientSession(proxy.url)), folder, urls)
+        await rounds(talks, 2)
+        restart = await rounds(talks, 2, restart_gateway)
+        before = await rounds(talks, 3)
+        after = await rounds(talks, AFTER_KILL, kill_engine)
+    return 0 if report(talks, restart, before, after) else 1
 
 
 if __name__ == "__main__":

@@ -1,15 +1,11 @@
 """CPU time of a guarded turn whose one argument arrives in 4-byte chunks, at 1 MB and at 10 MB.
 
-python benchmarks/guard_scaling.py
+python -m benchmarks.guard_scaling
 """
 
 import json
-import sys
 import time
 from itertools import chain
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from surefoot.messages import CallDelta, Finished, TextDelta, Usage
 from tests.guard.harness import play

@@ -1,7 +1,7 @@
 """The share of tool turns on a real model that end in a valid call, with the guard and without it.
 
-    python benchmarks/guard_share.py json --engine llama-server --model SmolLM2-1.7B-Instruct-Q4_0.gguf --threads 2
-    python benchmarks/guard_share.py text --engine llama-server --model SmolLM2-1.7B-Instruct-Q4_0.gguf --threads 2
+    python -m benchmarks.guard_share json --engine llama-server --model SmolLM2-1.7B-Instruct-Q4_0.gguf --threads 2
+    python -m benchmarks.guard_share text --engine llama-server --model SmolLM2-1.7B-Instruct-Q4_0.gguf --threads 2
 
 `json`: the system prompt lists the tools and asks for the model's own format, a JSON list in <tool_call> tags. No
 grammar applies, and the server parses nothing. `text`: Surefoot's text format under its grammar.
@@ -14,16 +14,12 @@ A valid call fits its tool's schema; whether it is the right call is not judged.
 import asyncio
 import json
 import re
-import sys
 from collections import Counter
-from pathlib import Path
 
 from jsonschema_rs import is_valid
-from local_server import local_server, server_options
 from msgspec.structs import replace
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
+from benchmarks.support.llama_server import local_backend, server_options
 from surefoot.messages import Conversation, Finished, Sampling, ToolChoice, reply_of, user
 from surefoot.settings.guard import GuardSettings
 from surefoot.turn import run_turn
@@ -101,7 +97,7 @@ def strictly_parsed(events):
 
 async def main(options):
     counts, kinds = Counter(), Counter()
-    async with local_server(options, "-c", 4096) as backend:
+    async with local_backend(options, "-c", 4096) as backend:
         for seed, request in enumerate(REQUESTS):
             recorder = Recorder(backend, options.format == "json")
             asked = Conversation((user(request),), SYSTEM, TOOLS, sampling=Sampling(160, temperature=0.7, seed=seed))

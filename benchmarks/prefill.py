@@ -1,16 +1,16 @@
 """Prompt tokens that a real llama-server evaluates, read from its own figures.
 
-python benchmarks/prefill.py loop --engine llama-server --model small.gguf
-python benchmarks/prefill.py side --engine llama-server --model small.gguf --flags='--cache-ram 0'
+python -m benchmarks.prefill loop --engine llama-server --model small.gguf
+python -m benchmarks.prefill side --engine llama-server --model small.gguf --flags='--cache-ram 0'
 """
 
 import asyncio
 import random
 import shlex
 
-from local_server import finish, local_server, server_options
 from msgspec.structs import replace
 
+from benchmarks.support.llama_server import finish, local_backend, server_options
 from surefoot.messages import Conversation, Message, Sampling, Tool, ToolCall, ToolResult, user
 
 READ = Tool("read", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})
@@ -37,15 +37,17 @@ async def evaluated(backend, conversation):
 
 async def loop(options):
     """One tool loop in which each result is a thirtieth of the window, against the tokens that were new."""
-    async with local_server(options, "-c", options.window, *options.flags) as backend:
+    async with local_backend(options, "-c", options.window, *options.flags) as backend:
         conversation = opening("Find where the total goes wrong.", options.window // 100)
         marks = {"within the window": 0.8, "at twice the window": 2}
         total = steps = 0
         for name, share in marks.items():
-            while (least := len(await backend.tokens(conversation))) < share * options.window:
-                total, steps, sent = total + await evaluated(backend, conversation), steps + 1, least
+            while (size := len(await backend.tokens(conversation))) < share * options.window:
+                total += await evaluated(backend, conversation)
+                steps += 1
+                new = size  # each token of the last prompt sent was new once
                 conversation = after_step(conversation, options.window // 512)
-            print(f"{name}: {total} tokens for {sent} new ones in {steps} steps, {total / sent:.2f}x", flush=True)
+            print(f"{name}: {total} tokens for {new} new ones in {steps} steps, {total / new:.2f}x", flush=True)
 
 
 async def side(options):
@@ -55,7 +57,7 @@ async def side(options):
         main = after_step(main, 6)
     title = Conversation((user("Give this task a title."),), "You write titles.", sampling=Sampling(max_tokens=1))
     others = {"title request": title, "subagent": after_step(subagent, 4)}
-    async with local_server(options, "-c", options.window, *options.flags) as backend:
+    async with local_backend(options, "-c", options.window, *options.flags) as backend:
         await finish(backend, main)
         for name, other in others.items():
             await finish(backend, other)

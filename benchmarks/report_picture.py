@@ -1,6 +1,6 @@
 """Opens a benchmark's report in Chromium, and saves the picture that the playbook shows.
 
-python benchmarks/report_picture.py RESULT.json
+python -m benchmarks.report_picture RESULT.json
 """
 
 import subprocess

@@ -1,6 +1,6 @@
 """Many concurrent scripted streams through one gateway, with slow readers and disconnects. Exits 1 on a fault.
 
-python benchmarks/streams.py --streams 500 --seconds 600
+python -m benchmarks.streams --streams 500 --seconds 600
 """
 
 import argparse
@@ -13,17 +13,19 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import NamedTuple
 
 import aiohttp
 import psutil
 import uvloop
-from aiohttp import web
-from local_gateway import events_of, free_port, gateway
+
+from benchmarks.support.http import chunk, event_stream, events_of, last_chunk, stand_in
+from benchmarks.support.processes import gateway
 
 TOOL = {"name": "note", "input_schema": {"type": "object", "properties": {"turn": {"type": "integer"}}}}
 MOST_GROWTH_MB = 5
+BACKENDS = 2
 KEPT_ALIVE = 4  # idle connections last four seconds, and a health check each second takes them in turn
 
 
@@ -44,48 +46,23 @@ def pieces(turn):
     return [f"{turn}.{n}.{rng.randbytes(size).hex()} end" for n in range(count)]
 
 
-class Backend:
-    """Answers like llama-server, a delta a second."""
+class Model:
+    """Answers with a delta a second, and then a call."""
 
-    def __init__(self, slots):
+    def __init__(self):
         self.open_streams = 0
-        self._props = {
-            "default_generation_settings": {"n_ctx": 1 << 20},
-            "total_slots": slots,
-            "chat_template_caps": {"supports_tools": True, "supports_tool_calls": True},
-        }
 
-    async def start(self, stack):
-        app = web.Application()
-        app.add_routes([web.post("/v1/chat/completions", self._chat), web.get("/{_:health|props}", self._describe)])
-        runner = web.AppRunner(app, handler_cancellation=True, access_log=None)
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
-        return f"http://127.0.0.1:{runner.addresses[0][1]}"
-
-    async def _describe(self, _):
-        return web.json_response(self._props)
-
-    async def _chat(self, request):
+    async def chat(self, request):
         turn = int((await request.json())["messages"][-1]["content"].split()[0])
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-
-        async def send(delta, reason=None):
-            chunk = json.dumps({"choices": [{"delta": delta, "finish_reason": reason}]})
-            await response.write(f"data: {chunk}\n\n".encode())
-
+        call = {"index": 0, "id": "c", "function": {"name": "note", "arguments": json.dumps({"turn": turn})}}
+        response = await event_stream(request)
         self.open_streams += 1
         try:
-            await response.prepare(request)
-            for piece in pieces(turn):
-                await send({"content": piece})
-                await asyncio.sleep(0 if is_slow(turn) else 1)
-            function = {"name": "note", "arguments": json.dumps({"turn": turn})}
-            await send({"tool_calls": [{"index": 0, "id": "c", "function": function}]}, "tool_calls")
-            await response.write(b"data: [DONE]\n\n")
-        except ConnectionError:
-            pass
+            with suppress(ConnectionError):
+                for piece in pieces(turn):
+                    await response.write(chunk({"content": piece}))
+                    await asyncio.sleep(0 if is_slow(turn) else 1)
+                await response.write(chunk({"tool_calls": [call]}) + last_chunk("tool_calls"))
         finally:
             self.open_streams -= 1
         return response
@@ -141,34 +118,51 @@ def descriptors(process, port):
     return Descriptors(peers.count(port), len(peers) - peers.count(port), process.num_fds() - len(peers))
 
 
+class Sample(NamedTuple):
+    megabytes: float
+    descriptors: Descriptors
+    open_streams: int  # at the backends
+
+
+def sample(service, model):
+    process = psutil.Process(service.process.pid)
+    port = int(service.url.rpartition(":")[2])
+    return Sample(process.memory_info().rss / 1e6, descriptors(process, port), model.open_streams)
+
+
+def has_leaked(before, during, after):
+    """Prints the evidence, too."""
+    memory = [each.megabytes for each in during]
+    fifths = [statistics.median(memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5]) for n in range(5)]
+    print(f"most clients connected: {max(each.descriptors.clients for each in during)}")
+    print(f"most streams open at the backends: {max(each.open_streams for each in during)}")
+    print(f"median resident MB in each fifth: {', '.join(f'{mb:.1f}' for mb in fifths)}; peak {max(memory):.1f}")
+    print(f"open before: {before.descriptors}")
+    print(f"open after: {after.descriptors}; {after.open_streams} streams left open at the backends")
+    left = after.descriptors
+    unclosed = left.clients or left.backends > KEPT_ALIVE * BACKENDS or left.other > before.descriptors.other
+    return bool(after.open_streams or unclosed or fifths[-1] - fifths[1] > MOST_GROWTH_MB)
+
+
 async def main(options):
-    results, memory, clients, busiest = Counter(), [], [], 0
-    backends = [Backend(options.streams), Backend(options.streams)]
-    port = free_port()
+    model, results, during = Model(), Counter(), []
     async with AsyncExitStack() as stack:
-        flags = [f"--upstream={await backend.start(stack)}" for backend in backends]
-        home = stack.enter_context(tempfile.TemporaryDirectory())
-        process = psutil.Process((await stack.enter_async_context(gateway(home, port, *flags))).pid)
+        enter, home = stack.enter_async_context, stack.enter_context(tempfile.TemporaryDirectory())
+        urls = [await enter(stand_in(model.chat, window=1 << 20, slots=options.streams)) for _ in range(BACKENDS)]
+        service = await enter(gateway(home, urls))
         await asyncio.sleep(1)
-        before, began = descriptors(process, port), time.monotonic()
-        loading = asyncio.create_task(load(f"http://127.0.0.1:{port}", options, results))
+        before, began = sample(service, model), time.monotonic()
+        loading = asyncio.create_task(load(service.url, options, results))
         while time.monotonic() < began + options.seconds:
             await asyncio.sleep(options.seconds / 100)
-            memory.append(process.memory_info().rss / 1e6)
-            clients.append(descriptors(process, port).clients)
-            busiest = max(busiest, sum(backend.open_streams for backend in backends))
+            during.append(sample(service, model))
         await loading
-        cores = sum(process.cpu_times()[:2]) / (time.monotonic() - began)
+        cores = sum(psutil.Process(service.process.pid).cpu_times()[:2]) / (time.monotonic() - began)
         await asyncio.sleep(10)  # for idle connections to the backends to expire
-        after, still_open = descriptors(process, port), sum(backend.open_streams for backend in backends)
-    fifths = [statistics.median(memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5]) for n in range(5)]
+        after = sample(service, model)
     print(f"turns: {dict(results)}; {cores:.2f} of a core")
-    print(f"most clients connected: {max(clients)}; most streams open at the backends: {busiest}")
-    print(f"median resident MB in each fifth: {', '.join(f'{mb:.1f}' for mb in fifths)}; peak {max(memory):.1f}")
-    print(f"open before: {before}\nopen after: {after}; {still_open} streams left open at the backends")
-    faults = any(result.startswith("FAULT") for result in results)
-    leaks = still_open or after.clients or after.backends > KEPT_ALIVE * len(backends) or after.other > before.other
-    return int(bool(faults or leaks or fifths[-1] - fifths[1] > MOST_GROWTH_MB))
+    faulty = any(result.startswith("FAULT") for result in results)
+    return int(has_leaked(before, during, after) or faulty)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,15 @@
 """Does an awkward conversation render, compile its grammar and keep its prefix under each chat template?
 
-python benchmarks/templates.py LLAMA_CPP_SOURCE --engine llama-server --model small.gguf
+python -m benchmarks.templates LLAMA_CPP_SOURCE --engine llama-server --model small.gguf
 """
 
 import asyncio
 from contextlib import aclosing, suppress
 from pathlib import Path
 
-from local_server import finish, local_server, server_options
 from msgspec.structs import replace
 
+from benchmarks.support.llama_server import finish, local_backend, server_options
 from surefoot.backend.http import Http
 from surefoot.backend.probe import probe
 from surefoot.errors import BackendError, Garbled
@@ -65,6 +65,7 @@ ADDED = Tool("fetch", "Get a page.", {"type": "object", "properties": {"url": {"
 
 
 def step(*exchanges, words=(), after=()):
+    """An exchange is a tool, its arguments and its result, if it got one."""
     calls = [ToolCall(f"toolu_{n}", name, arguments) for n, (name, arguments, _) in enumerate(exchanges)]
     results = [replace(result, call_id=f"toolu_{n}") for n, (*_, result) in enumerate(exchanges) if result]
     return Message("assistant", (*words, *calls)), Message("user", (*results, *after))
@@ -89,7 +90,8 @@ def conversations():
     conversation = Conversation(OPENING, "Be exact.", TOOLS, sampling=Sampling(max_tokens=1))
     yield conversation
     for messages in [*TOOL_LOOP, NEW_TURN]:
-        yield (conversation := replace(conversation, messages=conversation.messages + messages))
+        conversation = replace(conversation, messages=conversation.messages + messages)
+        yield conversation
     yield replace(conversation, tools=(*TOOLS, ADDED), tool_choice=ToolChoice("required"))
 
 
@@ -119,7 +121,7 @@ def kept(before, after):
 async def row(options, template):
     path = options.source / "models" / "templates" / f"{template}.jinja"
     async with (
-        local_server(options, "-c", 4096, "--chat-template-file", path) as backend,
+        local_backend(options, "-c", 4096, "--chat-template-file", path) as backend,
         aclosing(Http(backend.name, {}, 600)) as http,
     ):
         server = await probe(http, BackendSettings())
