@@ -10,9 +10,9 @@ import statistics
 from typing import NamedTuple
 
 from surefoot.errors import Dropped
-from surefoot.gateway.fleet.figures import Side
-from surefoot.gateway.fleet.outcome import Outcome
-from surefoot.gateway.fleet.trial import Trial
+from surefoot.gateway.outcome import Outcome
+from surefoot.gateway.trials.figures import Side
+from surefoot.gateway.trials.trial import Trial
 from surefoot.messages import Finished, GuardReport, Timings, Usage
 from surefoot.settings.fleet import FleetSettings
 
@@ -58,7 +58,7 @@ def simulate(seed, scenario, turns):
         place = rng.randrange(AT_ONCE)
         outcome = talks[place].turn(rng)
         if not talks[place].on_canary:
-            stable.add(outcome, stable.figures)
+            stable.add(outcome)
         else:
             trial.add(outcome)
             if outcome.problem:

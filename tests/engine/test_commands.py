@@ -7,7 +7,7 @@ from surefoot.cli.main import main
 
 @pytest.fixture
 def surefoot(monkeypatch, capsys):
-    monkeypatch.setattr("surefoot.gateway.fleet.log_to", lambda *_: None)
+    monkeypatch.setattr("surefoot.gateway.log.log_to", lambda *_: None)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["surefoot", *map(str, arguments)])

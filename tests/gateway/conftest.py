@@ -4,9 +4,15 @@ import os
 import pytest
 
 from surefoot.engine.setup import prepare
+from surefoot.gateway.fleet import upkeep
 from surefoot.settings import Settings
 from surefoot.settings.engine import EngineSettings
 from tests.support.engine import CACHE
+
+
+@pytest.fixture(autouse=True)
+def quick_upkeep(monkeypatch):
+    monkeypatch.setattr(upkeep, "INTERVAL", 0.05)
 
 
 @pytest.fixture

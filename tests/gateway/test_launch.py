@@ -45,8 +45,8 @@ async def launch_claude(folder, script, *arguments, **environment):
     )
 
 
-def printed(client, window):
-    arguments = [client, "--print", "--upstream", "http://127.0.0.1:1", "--context-window", str(window)]
+def printed(client, window, *flags):
+    arguments = [client, "--print", "--upstream", "http://127.0.0.1:1", "--context-window", str(window), *flags]
     return CliRunner().invoke(command, arguments, catch_exceptions=False).stdout
 
 
@@ -61,6 +61,13 @@ async def test_the_client_gets_a_gateway_the_real_window_and_its_arguments(tmp_p
     assert seen["environment"]["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] == "20000"
     assert not seen["environment"]["ANTHROPIC_API_KEY"]
     assert list(home.parent.iterdir()) == [home]
+
+
+async def test_a_second_launch_adds_to_the_log_of_the_first(tmp_path, home):
+    async with Upstream() as upstream:
+        for _ in range(2):
+            await (await launch_claude(tmp_path, ASKS_ONCE, "--upstream", upstream.url)).communicate()
+    assert [json.loads(line)["event"] for line in (home / "launch.log").read_text().splitlines()] == ["turn"] * 2
 
 
 async def test_ctrl_c_is_left_to_the_client_and_sigterm_ends_both(tmp_path):
@@ -80,6 +87,10 @@ def test_print_shows_the_window_and_address_but_no_key_and_writes_nothing(client
     shown = printed(client, 24576)
     assert "24576" in shown and "http://127.0.0.1:8787" in shown and "sesame" not in shown
     assert not list(home.parent.iterdir())
+
+
+def test_print_takes_the_users_word_that_the_model_sees_images():
+    assert ["image" in printed("pi", 8192, "--vision", vision) for vision in ("on", "auto")] == [True, False]
 
 
 def test_the_prompt_shrinks_with_the_window():

@@ -1,11 +1,13 @@
 """Silence, and clients that leave."""
 
 import asyncio
+import json
 
 import pytest
 
 from surefoot.errors import Rejected
 from surefoot.gateway import stream
+from surefoot.gateway.log import JsonLines
 from surefoot.messages import CallDelta, Finished, Started, TextDelta
 from tests.support.gateway import gateway_on
 from tests.support.scripted import ScriptedBackend
@@ -71,7 +73,8 @@ async def test_a_refusal_after_the_first_ping_arrives_in_the_stream():
 
 async def test_a_fault_of_the_gateways_own_ends_the_stream_with_an_error(caplog):
     assert (await event_names(Stalling([Started()], [KeyError("bug")])))[-1] == "error"
-    assert "KeyError" in caplog.text
+    [line] = [json.loads(JsonLines().format(record)) for record in caplog.records if record.exc_info]
+    assert (line["event"], line["request_id"][:4]) == ("failed", "req_") and "KeyError" in line["traceback"]
 
 
 @pytest.mark.parametrize("streamed", [True, False])

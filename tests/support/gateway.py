@@ -35,15 +35,18 @@ class Clients:
 
 
 @contextlib.asynccontextmanager
+async def running(backends, settings):
+    """Yields the URL and the fleet."""
+    with claim_port(settings.gateway) as port:
+        async with open_fleet(backends, settings) as fleet, serving(fleet, settings.gateway, port) as gateway:
+            yield gateway.url, fleet
+
+
+@contextlib.asynccontextmanager
 async def gateway_on(backend, **options):
     settings = Settings(gateway=GatewaySettings(port=0, **options))
-    with claim_port(settings.gateway) as port:
-        async with (
-            open_fleet([backend], settings) as fleet,
-            serving(fleet, settings.gateway, port) as gateway,
-            Clients(gateway.url, settings.gateway.api_key or "made-up") as clients,
-        ):
-            yield clients
+    async with running([backend], settings) as (url, _), Clients(url, settings.gateway.api_key or "made-up") as clients:
+        yield clients
 
 
 @contextlib.asynccontextmanager

@@ -21,13 +21,6 @@ PROBE_TIMEOUT = 5.0
 _FAULTS_OF_THE_REQUEST = {400, 413, 422}
 
 
-class Busy(Rejected):
-    """Too many requests are waiting already."""
-
-    def __init__(self, limit: int) -> None:
-        super().__init__(f"too many waiting requests: the limit is {limit} (max_waiting); try again shortly", 429)
-
-
 def lot(*words: str) -> float:
     """A number strictly between 0 and 1 that depends on these words alone."""
     digest = hashlib.blake2b("\0".join(words).encode(), digest_size=6).digest()
@@ -43,7 +36,7 @@ class Member:
         self.capabilities: Capabilities | None = None
         self.problem: BackendError | None = None  # why it is out of service
         self.active = 0
-        self.watched = False
+        self.watched = False  # it gets regular probes
         self.listeners: list[Callable[[], None]] = []  # called when its health changes or a slot comes free
         self._unanswered: dict[asyncio.Timeout, Pool] = {}
 
@@ -52,12 +45,18 @@ class Member:
         return self.capabilities.slots if self.capabilities else None
 
     @property
+    def window(self) -> int | None:
+        return self.capabilities.window if self.capabilities else None
+
+    @property
     def has_room(self) -> bool:
         return not self.slots or self.active < self.slots
 
     @property
     def state(self) -> Literal["up", "loading", "down"]:
-        return "up" if not self.problem else "loading" if isinstance(self.problem, Loading) else "down"
+        if not self.problem:
+            return "up"
+        return "loading" if isinstance(self.problem, Loading) else "down"
 
     def watch(self) -> None:
         """Its turns have somewhere else to go, so it is to fail at once, and be avoided until a probe passes."""
@@ -118,7 +117,8 @@ class Member:
 
 
 class Pool:
-    def __init__(self, members: Sequence[Member], spill_seconds: float, loading_seconds: float) -> None:
+    def __init__(self, name: str, members: Sequence[Member], spill_seconds: float, loading_seconds: float) -> None:
+        self.name = name
         self.members = list(dict.fromkeys(members))
         self.spill_seconds = spill_seconds
         self.loading_seconds = loading_seconds
@@ -133,6 +133,11 @@ class Pool:
     def excess(self) -> int:
         """Turns in hand less slots. Above zero, that many are waiting, here or in a server's own queue."""
         return self.queued + sum(m.active - (m.slots or 1) for m in self.members)
+
+    async def capabilities(self) -> Capabilities:
+        """Those of the smallest window, since a conversation may land on any member."""
+        known = [member.capabilities for member in self.members if member.watched and member.capabilities]
+        return min(known, key=lambda each: each.window) if known else await self.members[0].backend.capabilities()
 
     def ranked(self, key: str) -> list[Member]:
         """Each member comes first for a share of all keys that is in proportion to its slots."""
@@ -181,14 +186,13 @@ class Itinerary:
 
     def rule_out(self, member: Member, problem: BackendError) -> None:
         """Leave out this member, and those that would fail in the same way."""
-        if not (self._problem and isinstance(problem, Loading | Unreachable)):
+        if not (self._problem and isinstance(problem, Loading | Unreachable)):  # these tell less than any other
             self._problem = problem
-        if isinstance(problem, Overflow) and member.capabilities:
-            window = member.capabilities.window
-            self._left = [m for m in self._left if m.capabilities and m.capabilities.window > window]
+        if isinstance(problem, Overflow) and member.window:
+            self._left = [other for other in self._left if other.window and other.window > member.window]
         elif isinstance(problem, Rejected) and problem.status in _FAULTS_OF_THE_REQUEST:
             self._left = []
-        elif not (isinstance(problem, Loading) and member.watched):
+        elif not (isinstance(problem, Loading) and member.watched):  # a probe will say when that one is ready
             self._left.remove(member)
 
     async def _choices(self) -> list[Member]:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from surefoot.cli.options import with_settings
 from surefoot.cli.text import printable
@@ -10,7 +11,7 @@ from surefoot.errors import SurefootError
 from surefoot.settings import Settings
 
 if TYPE_CHECKING:
-    from surefoot.gateway.fleet.decisions import TrialStatus
+    from surefoot.gateway.trials.decisions import TrialStatus
 
 _finding_the_gateway = with_settings("host", "port", "api_key")
 
@@ -28,7 +29,7 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--json", "as_json", is_flag=True, help="Print the gateway's answer as it is.")
+@click.option("--json", "as_json", is_flag=True, help="Print the data as JSON.")
 @_finding_the_gateway
 def status(settings: Settings, as_json: bool) -> None:
     """Show the verdict so far, its evidence and the decisions taken.
@@ -37,8 +38,11 @@ def status(settings: Settings, as_json: bool) -> None:
     Example:
       surefoot canary status --json
     """
-    answer = _ask(settings, "GET", "")
-    click.echo(answer if as_json else _describe(answer))
+    trials = _ask(settings, "GET", "")
+    if as_json:
+        click.echo(msgspec.json.encode({"trials": trials}))
+    else:
+        _show(trials)
 
 
 @command.command()
@@ -51,7 +55,7 @@ def promote(settings: Settings, force: bool) -> None:
     Example:
       surefoot canary promote --port 8787
     """
-    click.echo(_describe(_ask(settings, "POST", "/promote?force=true" if force else "/promote")))
+    _show(_ask(settings, "POST", "/promote?force=true" if force else "/promote"))
 
 
 @command.command()
@@ -63,7 +67,7 @@ def rollback(settings: Settings) -> None:
     Example:
       surefoot canary rollback
     """
-    click.echo(_describe(_ask(settings, "POST", "/rollback")))
+    _show(_ask(settings, "POST", "/rollback"))
 
 
 @command.command()
@@ -75,14 +79,14 @@ def reset(settings: Settings) -> None:
     Example:
       surefoot canary reset
     """
-    click.echo(_describe(_ask(settings, "POST", "/reset")))
+    _show(_ask(settings, "POST", "/reset"))
 
 
-def _ask(settings: Settings, method: str, action: str) -> bytes:
+def _ask(settings: Settings, method: str, action: str) -> list["TrialStatus"]:
     from contextlib import closing
     from http.client import HTTPConnection, HTTPException
 
-    import msgspec
+    from surefoot.gateway.trials.decisions import TrialStatus
 
     gateway = settings.gateway
     place = f"{gateway.host}:{gateway.port}"
@@ -90,37 +94,36 @@ def _ask(settings: Settings, method: str, action: str) -> bytes:
         with closing(HTTPConnection(gateway.host, gateway.port, timeout=30)) as connection:
             connection.request(method, f"/v1/canary{action}", headers={"x-api-key": gateway.api_key.encode()})
             response = connection.getresponse()
-            body = response.read()
-        answer = msgspec.json.decode(body)
+            answer = msgspec.json.decode(response.read())
         if response.status != 200:
             raise SurefootError(answer["error"]["message"])
+        return msgspec.convert(answer["trials"], list[TrialStatus])
     except (OSError, HTTPException) as problem:
         raise SurefootError(f"no gateway answers at {place} ({problem}); check --host and --port") from None
     except (msgspec.DecodeError, LookupError, TypeError):
         raise SurefootError(f"what answers at {place} is not a Surefoot gateway") from None
-    return body
 
 
-def _describe(answer: bytes) -> str:
-    import msgspec
+def _show(trials: list["TrialStatus"]) -> None:
+    if not trials:
+        click.echo("Nothing is on trial. Start the gateway with --canary URL.")
+    for number, trial in enumerate(trials):
+        if number:
+            click.echo()
+        _show_trial(trial)
 
-    from surefoot.gateway.fleet.decisions import TrialStatus
 
-    trials = msgspec.json.decode(answer, type=dict[str, list[TrialStatus]])["trials"]
-    return printable("\n\n".join(map(_report, trials))) or "Nothing is on trial. Start the gateway with --canary URL."
-
-
-def _report(trial: "TrialStatus") -> str:
-    from surefoot.gateway.fleet import wording
+def _show_trial(trial: "TrialStatus") -> None:
+    from surefoot.cli.setup import show_table
+    from surefoot.gateway.trials import wording
 
     evidence = trial.evidence
-    lines = [f"{trial.candidate}: {wording.STATES[trial.state]} ({evidence.reason})", wording.sample(trial)]
+    click.echo(printable(f"{trial.candidate}: {wording.STATES[trial.state]} ({evidence.reason})"))
+    click.echo(wording.sample(trial))
     if evidence.comparisons:
-        rows = [wording.HEADINGS, *map(wording.cells, evidence.comparisons)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]
+        click.echo()
+        show_table(wording.HEADINGS, [wording.cells(comparison) for comparison in evidence.comparisons])
     if trial.decisions:
-        lines.append("")
+        click.echo()
     for decision in trial.decisions:
-        lines.append(f"{decision.time:%Y-%m-%d %H:%M:%S} UTC  {wording.STATES[decision.state]}, by the {decision.by}")
-    return "\n".join(lines)
+        click.echo(f"{decision.time:%Y-%m-%d %H:%M:%S} UTC  {wording.STATES[decision.state]}, by the {decision.by}")

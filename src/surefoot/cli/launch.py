@@ -47,12 +47,13 @@ async def _launch(client: str, args: tuple[str, ...], settings: Settings) -> int
     from surefoot.cli.setup import reporter
     from surefoot.connect import connect
     from surefoot.gateway.clients.process import run_client
-    from surefoot.gateway.fleet import log_to, open_fleet
+    from surefoot.gateway.fleet import open_fleet
+    from surefoot.gateway.log import log_to
     from surefoot.gateway.server import claim_port, serving
 
     folder("state").mkdir(parents=True, exist_ok=True)
-    with claim_port(settings.gateway) as port, (folder("state") / "launch.log").open("w", encoding="utf-8") as log:
-        log_to(log)  # the terminal is the client's
+    log_to(folder("state") / "launch.log")  # the terminal is the client's
+    with claim_port(settings.gateway) as port:
         async with connect(settings, reporter()) as backends, open_fleet(backends, settings) as fleet:
             await fleet.check()
             model = await fleet.capabilities(MODEL)
@@ -65,7 +66,7 @@ async def _launch(client: str, args: tuple[str, ...], settings: Settings) -> int
 async def _print(client: str, args: tuple[str, ...], settings: Settings) -> None:
     from surefoot.connect import connect, planned_window
 
-    window, vision = settings.backend.context_window, False
+    window, vision = settings.backend.context_window, settings.backend.vision == "on"
     if not settings.backend.upstream:
         window = await planned_window(settings)
     elif not window:

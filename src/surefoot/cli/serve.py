@@ -33,7 +33,8 @@ async def _serve(settings: Settings) -> None:
     from surefoot.cli.setup import reporter
     from surefoot.connect import connect
     from surefoot.errors import Loading
-    from surefoot.gateway.fleet import log_to, open_fleet
+    from surefoot.gateway.fleet import open_fleet
+    from surefoot.gateway.log import log_to
     from surefoot.gateway.server import claim_port, serving
 
     log_to()
@@ -41,7 +42,6 @@ async def _serve(settings: Settings) -> None:
         async with connect(settings, reporter()) as backends, open_fleet(backends, settings) as fleet:
             with suppress(Loading):  # requests will wait for it, and /health says so meanwhile
                 await fleet.check()
-                await fleet.capabilities()
             # A request makes thousands of short-lived objects, each of which would bring a collection nearer.
             gc.freeze()
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

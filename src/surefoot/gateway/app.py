@@ -6,10 +6,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from surefoot.gateway.access import Access
+from surefoot.gateway.admin import Admin
 from surefoot.gateway.admission import Admission
-from surefoot.gateway.fleet import Fleet, log_event
-from surefoot.gateway.routes import REQUEST_ID, Endpoints, dialect_of, json_response
-from surefoot.gateway.stream import failure_of
+from surefoot.gateway.api import Api, dialect_of
+from surefoot.gateway.fleet import Fleet
+from surefoot.gateway.handling import REQUEST_ID, failure_of, json_response
+from surefoot.gateway.log import log_event
+from surefoot.gateway.monitor import Monitor
 from surefoot.messages import new_id
 from surefoot.settings.gateway import GatewaySettings
 from surefoot.wire.inbound.dialect import Failure
@@ -19,7 +22,7 @@ _ADVICE = {401: {"WWW-Authenticate": 'Basic realm="Surefoot", charset="UTF-8"'},
 
 
 def create_app(fleet: Fleet, settings: GatewaySettings, admission: Admission) -> web.Application:
-    access = Access(settings)
+    access, monitor = Access(settings), Monitor(fleet)
 
     @web.middleware
     async def door(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -36,10 +39,10 @@ def create_app(fleet: Fleet, settings: GatewaySettings, admission: Admission) ->
         except web.HTTPException:  # a redirect
             raise
         except Exception as problem:
-            return _refuse(request, failure_of(problem))
+            return _refuse(request, failure_of(request, problem))
 
     app = web.Application(middlewares=[door])
-    app.add_routes([*Endpoints(fleet).routes(), *fleet.routes()])
+    app.add_routes([*Api(fleet, monitor).routes(), *Admin(fleet, monitor).routes()])
     app.on_response_prepare.append(_name_response)
     return app
 

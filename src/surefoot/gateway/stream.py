@@ -1,29 +1,19 @@
 """Streams a turn to a client."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from aiohttp import web
 
-from surefoot.errors import SurefootError
+from surefoot.gateway.handling import failure_of
 from surefoot.messages import Event
-from surefoot.wire.inbound.dialect import Failure, Reply
+from surefoot.wire.inbound.dialect import Reply
 
 TICK_SECONDS = 5.0
 """A ping follows each whole tick without output, so no silence lasts longer than two."""
 
 _HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-
-log = logging.getLogger("surefoot.gateway")
-
-
-def failure_of(problem: Exception) -> Failure:
-    if isinstance(problem, SurefootError):
-        return Failure.of(problem)
-    log.error("a request failed unexpectedly", exc_info=problem)
-    return Failure(500, f"the gateway failed with {type(problem).__name__}; its log has the details")
 
 
 class Stream:
@@ -62,7 +52,7 @@ class Stream:
         except Exception as problem:
             if not self._begun:
                 raise
-            await self._response.write(self._reply.fail(failure_of(problem)))
+            await self._response.write(self._reply.fail(failure_of(self._request, problem)))
 
     async def _begin(self) -> None:
         self._begun = True

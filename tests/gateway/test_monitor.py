@@ -8,8 +8,8 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from surefoot.gateway.fleet.log import JsonLines
-from tests.fleet.rig import DEBRIS, gateway
+from surefoot.gateway.log import JsonLines
+from tests.gateway.rig import DEBRIS, gateway
 from tests.support.upstream import LOADING, Refusal, Upstream, says
 
 PAGES = ["/metrics", "/status", "/v1/status", "/v1/context", "/v1/canary"]

@@ -7,7 +7,8 @@ from click.testing import CliRunner
 
 from surefoot.cli.canary import command
 from surefoot.errors import SettingsError, SurefootError
-from tests.fleet.rig import DEBRIS, gateway, until
+from surefoot.gateway.fleet import upkeep
+from tests.gateway.rig import DEBRIS, gateway, until
 from tests.support.upstream import Refusal, Upstream, calls, says
 
 RESCUABLE = '<tool_call>\n{"name": "read", "arguments": {"path": "a"}}\n</tool_call>'
@@ -37,7 +38,7 @@ async def answers(rig, count=12):
 
 async def test_the_canary_gets_its_share_of_whole_conversations(stable, candidate):
     async with gateway(stable, canary=candidate.url, canary_share=0.25) as rig:
-        canary = rig.fleet.topology.canary
+        canary = rig.fleet.canary
         assert sum(canary.takes(str(key)) for key in range(8000)) == pytest.approx(2000, abs=200)
         task = await rig.opening_for("Candidate.")
         assert (await rig.ask(task, "Yes.", "Go on.")).text == "Candidate."
@@ -52,7 +53,7 @@ async def test_a_canary_that_emits_debris_is_rolled_back_within_30_turns_unseen(
         for n in range(1000):
             answer = await rig.ask(f"Task {n}")
             assert (answer.text, answer.events[-2]["delta"]["stop_reason"]) == ("", "tool_use")
-            if not rig.fleet.topology.canary.on_trial:
+            if not rig.fleet.canary.on_trial:
                 break
         trial = await rig.trial()
         candidate.play(says("Candidate."))
@@ -103,9 +104,19 @@ async def test_a_dead_canary_is_rolled_back_but_a_loading_one_is_not(stable, can
         evidence = (await rig.trial())["evidence"]
         assert (evidence["candidate_turns"], evidence["rescued_turns"]) == (0, 0)
         await candidate.__aexit__()
-        await until(lambda: rig.fleet.topology.canary.member.state == "down")
+        await until(lambda: rig.fleet.canary.member.state == "down")
         assert await answers(rig, 20) == {"Stable."}
         assert (await rig.trial())["state"] == "rolled_back"
+
+
+async def test_turns_do_not_pile_up_at_a_canary_beyond_max_waiting(stable, candidate):
+    candidate.play(says("Candidate.", silence=60))
+    async with gateway(stable, canary=candidate.url, canary_share=1, max_waiting=1) as rig:
+        stuck = [asyncio.create_task(rig.ask(f"Task {n}")) for n in range(2)]
+        await until(lambda: len(candidate.requests) == 2)
+        assert (await asyncio.wait_for(rig.ask("One more"), 10)).text == "Stable."
+        for asking in stuck:
+            asking.cancel()
 
 
 async def test_an_equal_canary_becomes_ready_and_one_command_promotes_it(stable, candidate):
@@ -114,7 +125,7 @@ async def test_an_equal_canary_becomes_ready_and_one_command_promotes_it(stable,
             await cli(rig, "promote")
         for n in range(1000):
             await rig.ask(f"Task {n}")
-            if rig.fleet.topology.canary.status().state != "watching":
+            if rig.fleet.canary.status().state != "watching":
                 break
         report = await cli(rig, "status")
         assert "ready for promotion" in report and "Malformed before repair" in report
@@ -127,7 +138,7 @@ async def test_decisions_reach_replicas_and_survive_a_restart(stable, candidate)
     async with gateway(stable, **flags) as rig, gateway(stable, **flags) as replica:
         await answers(rig)
         await cli(rig, "promote", "--force")
-        await until(lambda: replica.fleet.topology.canary.promoted)
+        await until(lambda: replica.fleet.canary.promoted)
         await cli(replica, "rollback")
     async with gateway(stable, **flags) as rig:
         assert await answers(rig) == {"Stable."}
@@ -136,6 +147,14 @@ async def test_decisions_reach_replicas_and_survive_a_restart(stable, candidate)
         assert trial["evidence"]["candidate_turns"] + trial["evidence"]["baseline_turns"] == 12
         await cli(rig, "reset")
         assert await answers(rig, 30) == {"Stable.", "Candidate."}
+
+
+async def test_a_decision_keeps_one_that_a_replica_took_a_moment_before(stable, candidate, monkeypatch):
+    monkeypatch.setattr(upkeep, "INTERVAL", 60)
+    async with gateway(stable, canary=candidate.url) as rig, gateway(stable, canary=candidate.url) as replica:
+        await cli(rig, "promote", "--force")
+        await cli(replica, "rollback")
+        assert [decision["state"] for decision in (await replica.trial())["decisions"]] == ["promoted", "rolled_back"]
 
 
 async def test_a_rollback_holds_when_it_cannot_be_saved(stable, candidate, home):
@@ -154,6 +173,12 @@ async def test_the_command_says_what_is_missing(stable):
             await cli(rig, "rollback", "--api-key", "made-up")
     with pytest.raises(SurefootError, match="no gateway answers"):
         await cli(rig, "status")
+
+
+async def test_the_command_tells_another_server_from_a_gateway(stable):
+    stable.routes["/v1/canary"] = {"status": "ok"}
+    with pytest.raises(SurefootError, match="not a Surefoot gateway"):
+        await cli(stable, "status")
 
 
 async def test_the_canary_may_not_be_an_upstream_too(stable):

@@ -1,10 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from surefoot.gateway.fleet.conversations import MOST_CONVERSATIONS, Conversations, Miss
 from surefoot.gateway.fleet.identity import conversation_key
+from surefoot.gateway.monitor.conversations import MOST_CONVERSATIONS, Conversations, Miss
+from surefoot.gateway.outcome import Outcome
 from surefoot.messages import Conversation, Finished, Message, Text, Tool, Usage, user
-from tests.fleet.rig import gateway
+from tests.gateway.rig import gateway
 from tests.support.upstream import Upstream
 
 FIRST = Conversation((user("Fix it."),), "Be brief.", (Tool("read", "", {}),))
@@ -12,10 +13,14 @@ SECOND = replace(FIRST, messages=(*FIRST.messages, Message("assistant", (Text("D
 COLD = Finished("end_turn", Usage(1200, 10, 0))
 
 
+def outcome(finished, backend="a", key="key"):
+    return Outcome(key, backend, 1.0, window=4096, finished=finished)
+
+
 def after(conversation, backend="a", finished=COLD):
     ledger = Conversations()
-    ledger.record("key", FIRST, "a", 4096, Finished("end_turn", Usage(1000, 10, 0)))
-    ledger.record("key", conversation, backend, 4096, finished)
+    ledger.record(FIRST, outcome(Finished("end_turn", Usage(1000, 10, 0))))
+    ledger.record(conversation, outcome(finished, backend))
     return ledger.recent()[0]
 
 
@@ -37,14 +42,14 @@ def test_a_miss_is_put_down_to_its_cause(cause, turn):
 def test_a_backend_that_does_not_report_its_cache_has_no_hit_rate():
     ledger = Conversations()
     for conversation in (FIRST, SECOND):
-        ledger.record("key", conversation, "a", 4096, Finished("end_turn", Usage(1000, 10)))
+        ledger.record(conversation, outcome(Finished("end_turn", Usage(1000, 10))))
     assert (ledger.recent()[0].cache_hit_rate, ledger.recent()[0].last_miss) == (None, Miss("first_turn", 1))
 
 
 def test_only_the_most_recent_conversations_are_kept():
     ledger = Conversations()
     for key in [*range(MOST_CONVERSATIONS), 0, "new"]:
-        ledger.record(str(key), FIRST, "a", 4096, COLD)
+        ledger.record(FIRST, outcome(COLD, key=str(key)))
     kept = [use.id for use in ledger.recent()]
     assert (len(kept), kept[:2], "1" in kept) == (MOST_CONVERSATIONS, ["new", "0"], False)
 

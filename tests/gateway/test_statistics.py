@@ -3,7 +3,7 @@ import random
 import pytest
 
 from benchmarks.canary_simulation import Scenario, simulate
-from surefoot.gateway.fleet.sequential import Tally, difference
+from surefoot.gateway.trials.sequential import Tally, difference
 
 
 def tally(conversations):

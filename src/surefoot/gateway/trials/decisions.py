@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -10,8 +9,8 @@ from typing import Literal
 from msgspec import Struct
 
 from surefoot.errors import SurefootError
-from surefoot.gateway.fleet.log import log_event
-from surefoot.gateway.fleet.trial import Evidence, Verdict
+from surefoot.gateway.log import log_event
+from surefoot.gateway.trials.trial import Evidence, Verdict
 from surefoot.messages import Value
 from surefoot.storage import folder, read_json, write_json
 
@@ -55,20 +54,19 @@ class Decisions:
         self.candidate = candidate
         self.history: tuple[Decision, ...] = ()
         self._path = record_path("decisions", candidate)
-        self._version_read: tuple[int, int] | None = None
-        self.refresh()
+        self._edition_read: tuple[int, int] | None = None
+        self._read()
 
     @property
     def state(self) -> State:
         return self.history[-1].state if self.history else "watching"
 
     def refresh(self) -> None:
-        """Take up what another replica has decided."""
-        if self._path.exists():
-            stat = self._path.stat()
-            if (version := (stat.st_ino, stat.st_mtime_ns)) != self._version_read:
-                self._version_read = version
-                self.history = read_json(self._path, _File).decisions
+        """Take up what another replica has decided. A record that cannot be read stops no decision."""
+        try:
+            self._read()
+        except (SurefootError, OSError) as problem:
+            log_event("decision_not_read", logging.ERROR, candidate=self.candidate, error=str(problem))
 
     def record(self, state: State, by: Literal["gateway", "operator"], evidence: Evidence) -> None:
         """A decision takes effect even on a full disk: a bad candidate must not stay in service for that."""
@@ -82,8 +80,7 @@ class Decisions:
     def weigh(self, evidence: Evidence) -> None:
         """Record the verdict, if it is news."""
         if (self.state, evidence.verdict) in _NEXT_STATE:
-            with suppress(SurefootError, OSError):
-                self.refresh()  # another replica may have decided a moment ago
+            self.refresh()  # another replica may have decided a moment ago
             if state := _NEXT_STATE.get((self.state, evidence.verdict)):
                 self.record(state, "gateway", evidence)
 
@@ -91,3 +88,10 @@ class Decisions:
         """Once a trial has left `watching`, it shows the evidence on which it did."""
         evidence = live if self.state == "watching" else self.history[-1].evidence
         return TrialStatus(kind, self.candidate, share, self.state, evidence, self.history)
+
+    def _read(self) -> None:
+        if self._path.exists():
+            stat = self._path.stat()
+            if (edition := (stat.st_ino, stat.st_mtime_ns)) != self._edition_read:
+                self._edition_read = edition
+                self.history = read_json(self._path, _File).decisions

@@ -2,10 +2,10 @@
 
 from typing import Protocol, runtime_checkable
 
-from surefoot.gateway.fleet.decisions import Decisions, TrialStatus, record_path
-from surefoot.gateway.fleet.figures import Figures, Side, is_evidence
-from surefoot.gateway.fleet.outcome import Outcome
-from surefoot.gateway.fleet.trial import Trial
+from surefoot.gateway.outcome import Outcome
+from surefoot.gateway.trials.decisions import Decisions, TrialStatus, record_path
+from surefoot.gateway.trials.figures import Figures, Side, is_evidence
+from surefoot.gateway.trials.trial import Trial
 from surefoot.settings.fleet import FleetSettings
 from surefoot.storage import read_json, write_json
 
@@ -33,8 +33,9 @@ class ProfileWatch:
         self._begin()
 
     def add(self, outcome: Outcome) -> None:
+        """The trial ends at its first verdict: in time the workload drifts from that of the record."""
         if is_evidence(outcome):
-            self._own.add(outcome, self._own.figures)
+            self._own.add(outcome)
             if self._trial and self._decisions.state == "watching":
                 self._trial.add(outcome)
                 self._decisions.weigh(self._trial.evidence())

@@ -8,7 +8,7 @@ from surefoot.backend.pool import Member, Pool
 from surefoot.errors import SettingsError
 from surefoot.messages import Finished, TextDelta
 from surefoot.settings.load import load_settings
-from tests.fleet.rig import gateway, until
+from tests.gateway.rig import gateway, until
 from tests.support.scripted import ScriptedBackend
 from tests.support.upstream import LOADING, Refusal, Upstream, says
 
@@ -43,7 +43,7 @@ async def homes(**slots):
     members = [Member(ScriptedBackend(name=name, slots=count)) for name, count in slots.items()]
     for member in members:
         await member.probe()
-    return [Pool(members, 0, 0).ranked(str(key))[0].name for key in range(2000)]
+    return [Pool("default", members, 0, 0).ranked(str(key))[0].name for key in range(2000)]
 
 
 async def test_conversations_are_shared_in_proportion_to_slots():
@@ -79,7 +79,7 @@ async def test_a_dead_backend_is_passed_over_and_taken_back(pair):
         ) as r:
             assert r.status == 200
         await a.__aenter__()
-        await until(lambda: rig.fleet.topology.members[a.url].state == "up")
+        await until(lambda: rig.fleet.members[a.url].state == "up")
         assert (await rig.ask(task)).text == "From A."
 
 
@@ -114,7 +114,7 @@ async def test_a_pool_that_is_all_loading_is_waited_for(pair):
     a.loading = b.loading = True
     async with gateway(a, b) as rig:
         asking = asyncio.create_task(rig.ask("Task"))
-        await until(lambda: rig.fleet.topology.stable.queued)
+        await until(lambda: rig.fleet.stable.queued)
         async with rig.http.get("/health") as health:
             assert await health.json() == {"status": "loading"}
         b.loading = False
@@ -157,7 +157,7 @@ async def test_a_turn_waits_for_a_slot_on_its_own_backend_before_it_spills(spill
         a.gate.clear()
         a.arrived = b.arrived = 0
         both = asyncio.gather(rig.ask(task), rig.ask(task))
-        await until(lambda: b.arrived if second == "b" else rig.fleet.topology.stable.queued)
+        await until(lambda: b.arrived if second == "b" else rig.fleet.stable.queued)
         assert a.arrived == 1
         a.gate.set()
         assert sorted(answer.text for answer in await both) == ["a", second]
@@ -179,7 +179,7 @@ async def test_a_lone_backend_queues_by_itself_up_to_the_limit():
 async def test_a_client_that_leaves_gives_up_its_slot_or_its_place():
     a, b = Gated("a", slots=1), Gated("b", slots=1)
     async with gateway(a, b) as rig:
-        task, stable = await rig.opening_for("a"), rig.fleet.topology.stable
+        task, stable = await rig.opening_for("a"), rig.fleet.stable
         a.gate.clear()
         leaving = [asyncio.create_task(rig.ask(task)) for _ in range(2)]
         await until(lambda: stable.queued)
@@ -194,6 +194,12 @@ async def test_model_names_route_to_their_pools(pair):
         answers = [(await rig.ask("Task", model=name)).text for name in ("claude-haiku-4-5", "small", "other")]
         assert answers == ["From B.", "From B.", "From A."]
         assert [model["id"] for model in (await rig.get("/v1/models"))["data"]] == ["scripted", "small"]
+
+
+async def test_a_route_named_like_the_default_pool_does_not_hide_it(pair):
+    a, b = pair
+    async with gateway(a, route=[f"default={b.url}"]) as rig:
+        assert [backend["pools"] for backend in (await rig.get("/v1/status"))["backends"]] == [["default"]] * 2
 
 
 @pytest.mark.parametrize("route", ["http://localhost:8081", "small=", "http://localhost:8081/?a=b"])

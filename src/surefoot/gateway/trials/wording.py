@@ -1,8 +1,8 @@
 """How a trial's figures read, on the status page and in the terminal alike."""
 
-from surefoot.gateway.fleet.decisions import State, TrialStatus
-from surefoot.gateway.fleet.figures import Metric
-from surefoot.gateway.fleet.trial import Comparison
+from surefoot.gateway.trials.decisions import State, TrialStatus
+from surefoot.gateway.trials.figures import Metric
+from surefoot.gateway.trials.trial import Comparison
 
 STATES: dict[State, str] = {
     "watching": "watching",

@@ -8,10 +8,10 @@ from functools import cache
 from html import escape
 from importlib.resources import files
 
-from surefoot.gateway.fleet import wording
-from surefoot.gateway.fleet.conversations import ContextUse
-from surefoot.gateway.fleet.decisions import TrialStatus
-from surefoot.gateway.fleet.status import BackendStatus, Status
+from surefoot.gateway.monitor.conversations import ContextUse
+from surefoot.gateway.monitor.status import BackendStatus, Status
+from surefoot.gateway.trials import wording
+from surefoot.gateway.trials.decisions import TrialStatus
 
 
 class _Markup(str):
@@ -19,15 +19,13 @@ class _Markup(str):
 
 
 def render(status: Status) -> str:
-    guard = _section(
-        "Guard", _counts("Repaired", status.repairs), _counts("Asked again", status.retries), _ends(status)
-    )
+    trials = [_trial(trial) for trial in status.trials] or [_section("Canary", _note("None is on trial."))]
     recent = _section("Recent conversations", _conversations(status.conversations))
     sections = [
         _tiles(status),
         _section("Backends", _backends(status.backends)),
-        *(map(_trial, status.trials) if status.trials else [_section("Canary", _note("None is on trial."))]),
-        _tag("div", recent, guard, kind="pair"),
+        *trials,
+        _tag("div", recent, _section("Guard", *_guard(status)), kind="pair"),
     ]
     return _template().replace("<main></main>", _tag("main", *sections))
 
@@ -106,8 +104,13 @@ def _conversations(conversations: Sequence[ContextUse]) -> _Markup:
     return _table(("Id", "Turns", "Tokens", "Window use", "Cache hits", "Last miss"), rows) if rows else _note("None.")
 
 
-def _ends(status: Status) -> _Markup:
-    return _counts("Unfinished attempts", {result: n for result, n in status.turns.items() if result != "ok"})
+def _guard(status: Status) -> list[_Markup]:
+    unfinished = {result: count for result, count in status.turns.items() if result != "ok"}
+    return [
+        _counts("Repaired", status.repairs),
+        _counts("Asked again", status.retries),
+        _counts("Unfinished attempts", unfinished),
+    ]
 
 
 def _counts(title: str, counts: Mapping[str, int]) -> _Markup:

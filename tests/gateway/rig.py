@@ -9,9 +9,8 @@ from typing import NamedTuple
 import aiohttp
 
 from surefoot.backend.client import open_backend
-from surefoot.gateway.fleet import open_fleet
-from surefoot.gateway.server import claim_port, serving
 from surefoot.settings.load import load_settings
+from tests.support.gateway import running
 
 READ = {"name": "read", "input_schema": {"type": "object", "properties": {"path": {"type": "string"}}}}
 DEBRIS = "</parameter>\n</function>\n<tool_call>"
@@ -66,10 +65,9 @@ async def gateway(*upstreams, **flags):
             each if hasattr(each, "generate") else await enter(open_backend(getattr(each, "url", each), settings))
             for each in upstreams
         ]
-        fleet = await enter(open_fleet(backends, settings))
-        server = await enter(serving(fleet, settings.gateway, stack.enter_context(claim_port(settings.gateway))))
-        http = await enter(aiohttp.ClientSession(server.url, headers={"x-api-key": settings.gateway.api_key}))
-        yield Rig(server.url, http, fleet)
+        url, fleet = await enter(running(backends, settings))
+        http = await enter(aiohttp.ClientSession(url, headers={"x-api-key": settings.gateway.api_key}))
+        yield Rig(url, http, fleet)
 
 
 async def until(condition):

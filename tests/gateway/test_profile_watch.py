@@ -1,5 +1,5 @@
 from surefoot.messages import Finished, TextDelta, Timings, Usage
-from tests.fleet.rig import gateway, until
+from tests.gateway.rig import gateway, until
 from tests.support.scripted import ScriptedBackend
 
 SPEEDS = {"old": 40, "equal": 40, "slow": 28}
@@ -34,7 +34,7 @@ async def test_a_slower_profile_is_rolled_back_on_figures_from_an_earlier_run():
     async with gateway(engine) as rig:
         await work(rig, 20)
         await until(lambda: engine.reasons)
-        await until(lambda: rig.fleet.topology.trials()[0].state == "rolled_back")
+        await until(lambda: rig.fleet.trial_statuses()[0].state == "rolled_back")
     assert (engine.profiles, engine.reasons) == (("old", ""), ["worse in decode speed"])
 
 
@@ -43,7 +43,7 @@ async def test_a_profile_promoted_under_a_running_gateway_is_watched_and_kept_if
     async with gateway(engine) as rig:
         await work(rig)
         engine.profiles = ("equal", "old")
-        await until(rig.fleet.topology.trials)
+        await until(rig.fleet.trial_statuses)
         await work(rig)
         trial = await rig.trial()
     assert (trial["kind"], trial["state"], trial["evidence"]["candidate_turns"]) == ("profile", "watching", 30)

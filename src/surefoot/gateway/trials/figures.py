@@ -7,13 +7,14 @@ from typing import Literal
 from msgspec import Struct, field
 
 from surefoot.errors import Loading, Overflow
-from surefoot.gateway.fleet.outcome import Outcome
-from surefoot.gateway.fleet.sequential import Tally
+from surefoot.gateway.outcome import Outcome
+from surefoot.gateway.trials.sequential import Tally
 
 Metric = Literal["malformed", "retries", "errors", "decode_speed", "p95_latency"]
 
 _MOST_CONVERSATIONS = 2000
-_LATENCIES = range(20, 500)  # how many of the latest turns a 95th percentile needs, and how many it uses
+_FEWEST_LATENCIES = 20  # for a 95th percentile
+_MOST_LATENCIES = 500
 _LATE = 1.1  # a turn is late beyond this many times the baseline's 95th percentile
 
 
@@ -32,23 +33,26 @@ def is_evidence(outcome: Outcome) -> bool:
 
 
 class Side:
+    """Gathers the figures of one side."""
+
     def __init__(self, figures: Figures | None = None) -> None:
         self.figures = figures or Figures()
-        self._latencies: deque[float] = deque(maxlen=_LATENCIES.stop)
-        self._conversations: OrderedDict[str, dict[Metric, tuple[int, float]]] = OrderedDict()
+        self._latencies: deque[float] = deque(maxlen=_MOST_LATENCIES)
+        self._conversations: OrderedDict[str, dict[Metric, tuple[int, float]]] = OrderedDict()  # turns, sum
 
-    def add(self, outcome: Outcome, baseline: Figures) -> None:
+    def add(self, outcome: Outcome, baseline: Figures | None = None) -> None:
+        """A turn is late by the standard of the `baseline`, or else by this side's own."""
         sums = self._conversations[outcome.conversation] = self._conversations.pop(outcome.conversation, {})
         if len(self._conversations) > _MOST_CONVERSATIONS:
             self._conversations.popitem(last=False)
-        for metric, value in _measure(outcome, baseline.p95_seconds).items():
+        for metric, value in _measure(outcome, (baseline or self.figures).p95_seconds).items():
             turns, total = sums.get(metric, (0, 0.0))
             self.figures.tallies.setdefault(metric, Tally()).add(value, turns, total)
             sums[metric] = (turns + 1, total + value)
         self.figures.turns += 1
         if outcome.finished:
             self._latencies.append(outcome.seconds)
-            if len(self._latencies) >= _LATENCIES.start:
+            if len(self._latencies) >= _FEWEST_LATENCIES:
                 self.figures.p95_seconds = sorted(self._latencies)[math.ceil(0.95 * len(self._latencies)) - 1]
 
 

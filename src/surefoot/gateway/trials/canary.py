@@ -2,10 +2,10 @@
 
 from surefoot.backend.pool import Pool, lot
 from surefoot.errors import InvalidRequest
-from surefoot.gateway.fleet.decisions import Decisions, TrialStatus
-from surefoot.gateway.fleet.figures import Side, is_evidence
-from surefoot.gateway.fleet.outcome import Outcome
-from surefoot.gateway.fleet.trial import Trial
+from surefoot.gateway.outcome import Outcome
+from surefoot.gateway.trials.decisions import Decisions, TrialStatus
+from surefoot.gateway.trials.figures import Side, is_evidence
+from surefoot.gateway.trials.trial import Trial
 from surefoot.settings.fleet import FleetSettings
 
 
@@ -28,7 +28,9 @@ class Canary:
         return self._decisions.state == "promoted"
 
     def takes(self, key: str) -> bool:
-        return self.on_trial and lot("canary", self.member.name, key) < self._settings.canary_share
+        """Whether this conversation is in its share, and it is not too far behind to take another turn."""
+        is_chosen = self.on_trial and lot("canary", self.member.name, key) < self._settings.canary_share
+        return is_chosen and self.pool.excess < self._settings.max_waiting
 
     def add(self, outcome: Outcome) -> None:
         """A second try is no fair sample of the stable side: it shows only whether the first could have succeeded."""
@@ -37,7 +39,7 @@ class Canary:
         if outcome.backend == self.member.name:
             self._trial.add(outcome)
         elif not (first := outcome.first_try):
-            self._stable.add(outcome, self._stable.figures)
+            self._stable.add(outcome)
         elif outcome.result == "ok" and first.backend == self.member.name and is_evidence(first):
             self._trial.add_rescue()
         self._decisions.weigh(self._trial.evidence())
@@ -47,19 +49,25 @@ class Canary:
         return self._decisions.status("canary", share, self._trial.evidence())
 
     def promote(self, *, force: bool) -> None:
+        self._follow_replicas()
         status = self.status()
         if status.state not in ("ready", "promoted") and not force:
             raise InvalidRequest(f"the canary is not ready ({status.evidence.reason}); --force promotes it anyway")
         self._decisions.record("promoted", "operator", status.evidence)
 
     def roll_back(self) -> None:
+        self._follow_replicas()
         self._decisions.record("rolled_back", "operator", self.status().evidence)
 
     def reset(self) -> None:
+        self._follow_replicas()
         self._begin_trial()
         self._decisions.record("watching", "operator", self._trial.evidence())
 
-    def follow_replicas(self) -> None:
+    async def tend(self) -> None:
+        self._follow_replicas()
+
+    def _follow_replicas(self) -> None:
         known = len(self._decisions.history)
         self._decisions.refresh()
         if any(decision.state == "watching" for decision in self._decisions.history[known:]):

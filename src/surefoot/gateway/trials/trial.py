@@ -3,9 +3,9 @@
 import math
 from typing import Literal, get_args
 
-from surefoot.gateway.fleet.figures import Figures, Metric, Side
-from surefoot.gateway.fleet.outcome import Outcome
-from surefoot.gateway.fleet.sequential import difference, is_rescued_too_often
+from surefoot.gateway.outcome import Outcome
+from surefoot.gateway.trials.figures import Figures, Metric, Side
+from surefoot.gateway.trials.sequential import difference, is_rescued_too_often
 from surefoot.messages import Value
 from surefoot.settings.fleet import FleetSettings
 
@@ -68,7 +68,8 @@ class Trial:
         if is_rescued_too_often(self._rescued, turns, _RISK_OF_EACH):
             return "worse", f"the stable side had to rescue {self._rescued} of its turns"
         # Where no reply is long enough to time, latency stands in for speed.
-        needed = [m for m in METRICS if m != "decode_speed" or m in self._candidate.figures.tallies]
+        is_timed = "decode_speed" in self._candidate.figures.tallies
+        needed = [metric for metric in METRICS if is_timed or metric != "decode_speed"]
         passed = {comparison.metric for comparison in comparisons if comparison.verdict == "passes"}
         if pending := [metric for metric in needed if metric not in passed]:
             return "open", f"not yet sure of {_listed(pending)}"
