@@ -26,9 +26,10 @@ async def planned_window(settings: Settings) -> int:
     from surefoot.engine.running.sharing import running_engines
     from surefoot.engine.setup import expected_window
 
-    for _site, launch in running_engines(settings.engine.model):
-        return min(launch.window, settings.backend.context_window or launch.window)
-    return await expected_window(settings)
+    if not (running := running_engines(settings.engine.model)):
+        return await expected_window(settings)
+    _site, launch = running[0]
+    return min(launch.window, settings.backend.context_window or launch.window)
 
 
 @asynccontextmanager

@@ -36,13 +36,11 @@ async def locked(path: Path, on_wait: Callable[[], None] = lambda: None) -> Asyn
         yield
 
 
-async def make_once(
-    target: Path, fill: Callable[[Path], Awaitable[None]], on_wait: Callable[[], None] = lambda: None
-) -> Path:
+async def make_once(target: Path, fill: Callable[[Path], Awaitable[None]]) -> Path:
     """Unless the folder `target` exists, have `fill` fill a draft, then rename that. One process does the work."""
     if target.exists():
         return target
-    async with locked(target.with_name(f".{target.name}.lock"), on_wait):
+    async with locked(target.with_name(f".{target.name}.lock")):
         if not target.exists():
             draft = target.with_name(f".{target.name}.draft")
             shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from surefoot.engine.builds.binary import ROLLBACK_VARIABLE, inspect_binary
 from surefoot.engine.profiles.find import built_in, find_profile
 from surefoot.engine.profiles.flags import translate
-from surefoot.engine.profiles.history import Figures, ProfileHistory
+from surefoot.engine.profiles.history import ProfileHistory
 from surefoot.engine.running.launch import plan_launch
 from surefoot.engine.setup import prepare
 from surefoot.errors import SettingsError, SurefootError
@@ -93,31 +93,31 @@ def test_rollbacks_undo_promotions_in_turn_and_all_stay_in_the_history(setup, se
     def in_use():
         return find_profile("", settings().engine, setup).name
 
-    store = ProfileHistory(setup)
-    store.record(TUNED, True, Figures(speedups={"edits": 2.0}))
-    store.promote(built_in()["none"])
-    store.promote(find_profile("tuned", settings().engine, setup))
-    store.promote(TUNED)
-    assert (in_use(), store.figures(TUNED).speedups) == ("tuned", {"edits": 2.0})
-    assert (store.rollback("slower").name, in_use()) == ("tuned", "none")
-    assert (store.rollback().name, in_use()) == ("none", "default")
+    history = ProfileHistory(setup)
+    history.record(TUNED, True, {"edits": 2.0})
+    history.promote(built_in()["none"])
+    history.promote(find_profile("tuned", settings().engine, setup))
+    history.promote(TUNED)
+    assert (in_use(), history.speedups(TUNED)) == ("tuned", {"edits": 2.0})
+    assert (history.rollback("slower").name, in_use()) == ("tuned", "none")
+    assert (history.rollback().name, in_use()) == ("none", "default")
     with pytest.raises(SurefootError, match="nothing to roll back"):
-        store.rollback()
-    assert [change.action for change in store.changes()] == ["promote", "promote", "rollback", "rollback"]
+        history.rollback()
+    assert [change.action for change in history.changes()] == ["promote", "promote", "rollback", "rollback"]
 
 
 def test_a_failed_soak_bars_promotion_under_any_name_until_one_passes(setup):
-    store = ProfileHistory(setup)
-    store.record(TUNED, False)
-    store.record(TUNED, None)
+    history = ProfileHistory(setup)
+    history.record(TUNED, False)
+    history.record(TUNED, None)
     with pytest.raises(SurefootError, match="failed its soak"):
-        store.promote(replace(TUNED, name="renamed"))
+        history.promote(replace(TUNED, name="renamed"))
     with pytest.raises(SurefootError, match="for benchmarks only"):
-        store.promote(built_in()["aggressive"])
-    assert store.promoted() is None
-    store.record(TUNED, True)
-    store.promote(TUNED)
-    assert store.promoted() == TUNED
+        history.promote(built_in()["aggressive"])
+    assert history.promoted() is None
+    history.record(TUNED, True)
+    history.promote(TUNED)
+    assert history.promoted() == TUNED
 
 
 async def test_a_promotion_holds_for_one_model_engine_and_machine(setup, settings, old, tmp_path):

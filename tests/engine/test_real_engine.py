@@ -6,10 +6,10 @@ import pytest
 
 from surefoot.backend.client import open_backend
 from surefoot.connect import connect
-from surefoot.engine.lineage import lineage
 from surefoot.engine.profiles.find import built_in
 from surefoot.engine.profiles.flags import translate
 from surefoot.engine.running.server import private_server
+from surefoot.lab.arms import ProfileArm
 from surefoot.messages import Conversation, Finished, Sampling, TextDelta, user
 from surefoot.settings import Settings
 from surefoot.settings.engine import Drafter, Profile
@@ -66,6 +66,6 @@ def test_the_real_binary_has_a_flag_for_every_built_in_setting(tiny_setup, name)
 
 
 async def test_the_lineage_names_the_engine_and_the_model(tiny_setup):
-    found = await lineage(tiny_setup, Profile("none"))
-    assert found.model_sha256 == hashlib.sha256(tiny_setup.model.path.read_bytes()).hexdigest()
+    found = (await ProfileArm(tiny_setup, Profile("none"), Settings()).identify()).lineage
+    assert found.model_hash == hashlib.sha256(tiny_setup.model.path.read_bytes()).hexdigest()
     assert found.compiler and found.cpu_features

@@ -120,8 +120,8 @@ async def test_an_engine_that_cannot_start_says_why(settings, tmp_path):
 
 
 async def test_a_rollback_restarts_the_engine_on_the_previous_profile(settings, model):
-    store = ProfileHistory(await prepare(settings()))
-    store.promote(built_in()["ngram-mod"])
+    setup = await prepare(settings())
+    ProfileHistory(setup).promote(built_in()["ngram-mod"])
     async with connect(settings()) as [backend]:
         [before] = processes_naming(model)
         assert "ngram-mod" in before.cmdline()
@@ -131,7 +131,7 @@ async def test_a_rollback_restarts_the_engine_on_the_previous_profile(settings, 
         after = await successor(model, before)
         assert "ngram-mod" not in after.cmdline() and backend.name.endswith(after.cmdline()[-3])
         assert backend.rollout() == (previous, "")
-    assert store.changes()[-1].reason == "it was slower"
+    assert ProfileHistory(setup).changes()[-1].reason == "it was slower"
 
 
 async def test_the_starter_s_window_is_known_before_anything_is_downloaded(home):

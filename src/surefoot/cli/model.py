@@ -30,7 +30,7 @@ def list_models(settings: Settings) -> None:
     """
     import uvloop
 
-    from surefoot.engine.builds.binary import Binary
+    from surefoot.engine.builds.binary import NOT_INSTALLED
     from surefoot.engine.builds.find import installed_binary
     from surefoot.engine.hardware import this_machine
     from surefoot.engine.models.catalogue import candidates, catalogue
@@ -38,7 +38,7 @@ def list_models(settings: Settings) -> None:
     from surefoot.engine.reporter import readable_size
 
     installed = uvloop.run(installed_binary(settings.engine.engine))
-    binary = installed or Binary("")
+    binary = installed or NOT_INSTALLED
     suitable = candidates(binary, this_machine())
     rows = []
     for entry in catalogue().values():

@@ -44,16 +44,16 @@ def list_profiles(settings: Settings) -> None:
     if setup is None:
         show_table(("PROFILE", "SUMMARY"), [(profile.name, profile.summary) for profile in known.values()])
         return
-    store, in_use = ProfileHistory(setup), find_profile(settings.engine.profile, settings.engine, setup)
+    history, in_use = ProfileHistory(setup), find_profile(settings.engine.profile, settings.engine, setup)
     rows = []
     for profile in (known | {in_use.name: in_use}).values():
-        soak = store.last_soak(profile)
+        soak = history.last_soak(profile)
         verdict = "-" if soak is None else "passed" if soak.soak_passed else "failed"
-        gains = ", ".join(f"{kind} {gain:.2f}x" for kind, gain in store.figures(profile).speedups.items())
+        gains = ", ".join(f"{kind} {gain:.2f}x" for kind, gain in history.speedups(profile).items())
         rows.append(("*" * (profile == in_use), profile.name, verdict, f"{profile.summary} {gains}".strip()))
     _say(f"For {setup.model.name} on {setup.binary.name}:")
     show_table(("", "PROFILE", "SOAK", "SUMMARY"), rows)
-    if changes := store.changes():
+    if changes := history.changes():
         click.echo()
         rows = [(f"{it.time.astimezone():%Y-%m-%d %H:%M}", it.action, it.profile.name, it.reason) for it in changes]
         show_table(("HISTORY", "ACTION", "PROFILE", "REASON"), rows)
@@ -95,11 +95,11 @@ async def _promote(settings: Settings, name: str) -> None:
     from surefoot.engine.setup import prepare
 
     setup = await _setup_at_hand(settings) or await prepare(settings, reporter())
-    store, profile = ProfileHistory(setup), find_profile(name, settings.engine, setup)
+    history, profile = ProfileHistory(setup), find_profile(name, settings.engine, setup)
     launch = await plan_launch(setup, profile, reporter=reporter())  # refuses what the engine cannot run
-    store.promote(profile)
+    history.promote(profile)
     _say(f"Promoted {profile.name} for {setup.model.name} on {setup.binary.name}.", *launch.notes)
-    if store.last_soak(profile) is None:
+    if history.last_soak(profile) is None:
         _say(f"It has not been soaked here; `surefoot soak --profile {profile.name}` does that.")
     await _apply(setup, settings)
 
@@ -117,10 +117,9 @@ async def _rollback(settings: Settings) -> None:
 
 
 async def _apply(setup: "Setup", settings: Settings) -> None:
-    from surefoot.engine.running.sharing import follow_promotions
-    from surefoot.engine.running.site import Site
+    from surefoot.engine.running.rollout import follow_promotions
 
-    if await follow_promotions(Site.for_model(setup.model.path), settings.engine):
+    if await follow_promotions(setup, settings.engine):
         _say("The running engine is restarting on it.")
 
 

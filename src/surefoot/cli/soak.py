@@ -40,8 +40,9 @@ def command(
       surefoot soak --profile balanced --tasks 48
     """
     from surefoot.cli.setup import reporter
+    from surefoot.engine.profiles.history import ProfileHistory
     from surefoot.lab.arms import ProfileArm, choose_arms
-    from surefoot.lab.soak.loops import Regimen, blank_soak, keep_verdict, run_soak
+    from surefoot.lab.soak.loops import Regimen, blank_soak, run_soak
     from surefoot.lab.soak.verdict import judge
 
     if len(settings.backend.upstream) > 2:
@@ -67,8 +68,8 @@ def command(
                 show_soak(result)
                 if out:
                     write_json(out, result)
-        if isinstance(arms[-1], ProfileArm):
-            keep_verdict(arms[-1], result)
+        if isinstance(candidate := arms[-1], ProfileArm):
+            ProfileHistory(candidate.setup).record(candidate.profile, result.passed)
         return 0 if result.passed else 1
 
     return lab.run(prove())

@@ -27,8 +27,7 @@ def command(settings: Settings, budget: float, profiles: list[str], out: Path | 
     """
     from surefoot.cli.setup import reporter
     from surefoot.cli.soak import show_soak
-    from surefoot.engine.running.sharing import follow_promotions
-    from surefoot.engine.running.site import Site
+    from surefoot.engine.running.rollout import follow_promotions
     from surefoot.engine.setup import prepare
     from surefoot.lab.tuner.tune import tune
 
@@ -47,7 +46,7 @@ def command(settings: Settings, budget: float, profiles: list[str], out: Path | 
         if tuning.objections:
             lab.say(f"Not promoted: {'; '.join(tuning.objections)}.")
         else:
-            await follow_promotions(Site.for_model(setup.model.path), settings.engine)
+            await follow_promotions(setup, settings.engine)
             lab.say(f"Promoted {name}; `serve` and the agent now use it. `surefoot profile rollback` takes it back.")
         if out:
             write_json(out, tuning.confirmation)

@@ -21,15 +21,17 @@ class Hardware(Value):
     memory: int  # bytes
     vector: tuple[str, ...]
 
+    @property
+    def is_apple_silicon(self) -> bool:
+        return self.cpu.startswith("Apple")
+
 
 @functools.cache
 def this_machine() -> Hardware:
     import psutil
 
     cpu, vector = _mac_cpu() if platform.system() == "Darwin" else _linux_cpu()
-    cores = psutil.cpu_count(logical=False) or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
+    cores = min(psutil.cpu_count(logical=False) or 1, logical_cores())
     memory = psutil.virtual_memory().total
     if limit := _container_limit("memory.max"):
         memory = min(memory, limit[0])
@@ -37,6 +39,11 @@ def this_machine() -> Hardware:
         quota, period = limit
         cores = min(cores, max(1, quota // period))
     return Hardware(f"{platform.system()} {platform.machine()}", cpu, cores, memory, vector)
+
+
+def logical_cores() -> int:
+    """Those open to this process."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _linux_cpu() -> tuple[str, tuple[str, ...]]:

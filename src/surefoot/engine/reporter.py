@@ -36,5 +36,6 @@ def readable_size(size: float) -> str:
 
 def follow_counter(output: str, advance: Advance) -> None:
     """Advance to the last `[12/340]` or `[ 4%]` in a program's output."""
-    for done, total in re.findall(r"^\[ *(\d+)(?:%|/ *(\d+))\]", output, re.MULTILINE)[-1:]:
+    if counters := re.findall(r"^\[ *(\d+)(?:%|/ *(\d+))\]", output, re.MULTILINE):
+        done, total = counters[-1]
         advance(int(done) / (int(total or 0) or 100))

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import psutil
@@ -10,7 +11,6 @@ from msgspec.structs import replace
 
 from surefoot.backend.client import Client, open_backend
 from surefoot.engine.hardware import this_machine
-from surefoot.engine.lineage import lineage
 from surefoot.engine.profiles.find import find_profile
 from surefoot.engine.profiles.flags import translate
 from surefoot.engine.reporter import Reporter, readable_size
@@ -60,19 +60,19 @@ class ProfileArm(NamedTuple):
             yield Running(backend, server)
 
     async def identify(self) -> Identity:
-        facts = await lineage(self.setup, self.profile)
-        translation = translate(self.profile, await binary_for(self.setup, self.profile))
+        binary, model = await binary_for(self.setup, self.profile), self.setup.model
+        translation = translate(self.profile, binary)
         known = Lineage(
             surefoot_version=version("surefoot"),
-            hardware=", ".join((_this_machine(), *facts.gpus)),
+            hardware=", ".join((_this_machine(), *(gpu.name for gpu in binary.gpus))),
             profile=self.profile.name,
-            model=facts.model,
-            engine=facts.engine,
-            model_hash=facts.model_sha256,
-            engine_commit=facts.engine_commit or None,
-            compiler=facts.compiler or None,
-            build_flags=" ".join(facts.build_flags) or None,
-            cpu_features=" ".join(facts.cpu_features) or None,
+            model=model.name,
+            engine=Path(binary.name).name,
+            model_hash=await model.sha256(),
+            engine_commit=binary.commit or None,
+            compiler=binary.compiler or None,
+            build_flags=" ".join(binary.build_flags) or None,
+            cpu_features=" ".join(binary.features) or None,
             profile_flags=" ".join(translation.flags) or "none",
         )
         return Identity(self.profile.name, known, translation.notes)
@@ -84,15 +84,19 @@ class UpstreamArm(NamedTuple):
 
     @asynccontextmanager
     async def start(self) -> AsyncIterator[Running]:
-        async with open_backend(self.url, self.settings, key=self.settings.backend.upstream_key) as backend:
+        async with open_backend(self.url, self.settings) as backend:
             yield Running(backend)
 
     async def identify(self) -> Identity:
         async with self.start() as (backend, _):
             learnt = await backend.capabilities()
-        hardware = f"client: {_this_machine()}"
         known = Lineage(
-            version("surefoot"), hardware, None, learnt.model or None, learnt.server or None, None, learnt.build or None
+            surefoot_version=version("surefoot"),
+            hardware=f"client: {_this_machine()}",
+            profile=None,
+            model=learnt.model or None,
+            engine=learnt.server or None,
+            engine_commit=learnt.build or None,
         )
         return Identity(backend.name, known)
 

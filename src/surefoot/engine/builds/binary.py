@@ -17,6 +17,7 @@ from surefoot.messages import Value
 ROLLBACK_VARIABLE = "LLAMA_HYBRID_ROLLBACK_MODE"  # read by some forks; upstream picks a mode by the model's type
 _ANSWER_SECONDS = 60  # Metal compiles its shaders on the first start
 _PROBE_SECONDS = 10
+_SHARE_OF_MEMORY = 0.8  # the rest is for the system and the user's own work
 
 
 class Gpu(Value):
@@ -41,11 +42,27 @@ class Binary(Value):
     def path(self) -> Path:
         return Path(self.location)
 
+    @property
+    def gpu_memory(self) -> int:
+        return sum(gpu.memory for gpu in self.gpus)
+
+    def usable_memory(self, hardware: Hardware) -> float:
+        """Bytes that a model may take. Apple's GPUs have no memory of their own."""
+        return hardware.memory * _SHARE_OF_MEMORY + (0 if hardware.is_apple_silicon else self.gpu_memory)
+
+    def has_vectors(self, hardware: Hardware) -> bool:
+        """Whether it has fast kernels for four-bit weights on this CPU."""
+        return bool({"AVX2", "NEON"} & set(self.features or hardware.vector))
+
     def missing_instructions(self, hardware: Hardware) -> tuple[str, ...]:
         """Vector instructions that the CPU has and that the binary leaves idle. With a GPU they hardly matter."""
         if self.gpus or not self.features:
             return ()
         return tuple(name for name in hardware.vector if name not in self.features)
+
+
+NOT_INSTALLED = Binary("")
+"""Stands for the build to come, which is taken to use all that the CPU has."""
 
 
 def engine_environment() -> dict[str, str]:
@@ -65,7 +82,7 @@ async def _interview(path: Path) -> Binary:
         return (await run([path, *arguments], environment=engine_environment(), timeout=timeout)).output
 
     usage = await ask("--help")
-    flags = parse_flags(usage)
+    flags = _parse_flags(usage)
     if not {"--model", "--port"} <= set(flags):
         said = usage.strip().partition("\n")[0][:200] or "nothing"
         raise SurefootError(f"{path} is not a working llama-server: asked for --help, it said {said}")
@@ -92,7 +109,7 @@ async def _interview(path: Path) -> Binary:
     )
 
 
-def parse_flags(usage: str) -> tuple[str, ...]:
+def _parse_flags(usage: str) -> tuple[str, ...]:
     """The long flags in a `--help` text. Recent builds go on listing the ones that they have removed."""
     flags: list[str] = []
     for entry in re.split(r"\n(?= {0,4}-)", usage):

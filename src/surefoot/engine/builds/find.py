@@ -62,8 +62,9 @@ async def installed_binaries() -> list[Binary]:
 async def installed_binary(wanted: str = "") -> Binary | None:
     """Like `find_binary`, but `None` where that would download."""
     installed = _installed()
-    absent = (wanted or next(iter(installed), PREBUILT)) == PREBUILT and PREBUILT not in installed
-    return None if absent else await find_binary(wanted)
+    if (wanted == PREBUILT and PREBUILT not in installed) or not (wanted or installed):
+        return None
+    return await find_binary(wanted)
 
 
 async def find_binary(wanted: str = "", reporter: Reporter = SILENT) -> Binary:
@@ -77,12 +78,14 @@ async def find_binary(wanted: str = "", reporter: Reporter = SILENT) -> Binary:
     path = Path(shutil.which(name) or name).expanduser().absolute()
     if not path.is_file():
         raise SurefootError(f"no llama-server at {wanted}; `surefoot engine list` shows the installed ones")
-    return await _describe(next((name for name, known in installed.items() if known == path), str(path)), path)
+    names = {known: name for name, known in installed.items()}
+    return await _describe(names.get(path, str(path)), path)
 
 
 async def _describe(name: str, path: Path) -> Binary:
     binary = await inspect_binary(path, name)
-    if record := native_builds().get(name):
+    if path == builds_folder() / name / SERVER:
+        record = read_json(builds_folder() / name / RECORD, BuildRecord)
         return msgspec.structs.replace(binary, commit=record.commit, build_flags=record.flags)
     for package in path.parent.parent.glob(f"conda-meta/{_PACKAGE}-*.json"):
         release = package.name.split("-")[1]

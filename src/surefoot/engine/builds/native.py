@@ -20,7 +20,7 @@ from surefoot.engine.builds.find import (
     native_builds,
 )
 from surefoot.engine.builds.source import PINNED, Source, get_source
-from surefoot.engine.hardware import this_machine
+from surefoot.engine.hardware import logical_cores, this_machine
 from surefoot.engine.process import Command, run
 from surefoot.engine.reporter import Advance, Reporter, follow_counter
 from surefoot.errors import SurefootError
@@ -46,10 +46,9 @@ async def build_engine(reporter: Reporter, place: str = "", ref: str = "", cmake
     """Build from the source that `get_source` finds. The result becomes the preferred engine."""
     flags = (*_FLAGS, *_gpu_flags(cmake_flags), *cmake_flags)
     async with locked(builds_folder() / ".lock", lambda: reporter.notice("Waiting for another build to end.")):
-        for name, record in itertools.islice(native_builds().items(), 1):
-            if not (place or ref) and (record.source, record.flags) == (PINNED, flags):
-                reporter.notice(f"{name} is already built from this source.")
-                return await find_binary(name)
+        if not (place or ref) and (name := _preferred_if_pinned(flags)):
+            reporter.notice(f"{name} is already built from this source.")
+            return await find_binary(name)
         scratch = builds_folder() / ".scratch"
         shutil.rmtree(scratch, ignore_errors=True)  # left by a build that was killed
         scratch.mkdir()
@@ -61,6 +60,12 @@ async def build_engine(reporter: Reporter, place: str = "", ref: str = "", cmake
             return await find_binary(await _install(source, flags, scratch))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _preferred_if_pinned(flags: tuple[str, ...]) -> str | None:
+    """The name of the preferred build, if it is of the pinned source with these flags."""
+    name, record = next(iter(native_builds().items()), (None, None))
+    return name if record and (record.source, record.flags) == (PINNED, flags) else None
 
 
 def _gpu_flags(given: Sequence[str]) -> list[str]:
@@ -95,7 +100,7 @@ async def _compile(
 ) -> None:
     log = folder("state") / "build.log"
     log.parent.mkdir(parents=True, exist_ok=True)
-    jobs = max(1, min(os.cpu_count() or 1, this_machine().memory // _MEMORY_PER_JOB))
+    jobs = max(1, min(logical_cores(), this_machine().memory // _MEMORY_PER_JOB))
     steps: list[Command] = [
         ["cmake", "-S", source.tree, "-B", tree, *flags, f"-DLLAMA_BUILD_COMMIT={source.commit}"],
         ["cmake", "--build", tree, "--parallel", str(jobs), "--target", *_PROGRAMS],

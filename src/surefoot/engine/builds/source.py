@@ -20,7 +20,7 @@ _PINNED_TREE = f"llama_cpp_python-{_PINNED_VERSION}/vendor/llama.cpp"
 _PINNED_COMMIT = "0c1e57098"
 PINNED = f"{_PINNED_PACKAGE} {_PINNED_VERSION}"
 
-UPSTREAM = "https://github.com/ggml-org/llama.cpp"
+_UPSTREAM = "https://github.com/ggml-org/llama.cpp"
 
 
 class Source(NamedTuple):
@@ -35,7 +35,7 @@ async def get_source(place: str, ref: str, scratch: Path, reporter: Reporter) ->
         return await _pinned(scratch, reporter)
     local = Path(place).expanduser().absolute() if place and ":" not in place else None
     if local is None or ref:
-        return await _checkout(str(local or place or UPSTREAM), ref or "HEAD", scratch / "source", reporter)
+        return await _checkout(str(local or place or _UPSTREAM), ref or "HEAD", scratch / "source", reporter)
     if not (local / "CMakeLists.txt").is_file():
         raise SurefootError(f"{place} is not a llama.cpp source folder: it has no CMakeLists.txt")
     return Source(local, await _commit(local), str(local))

@@ -12,25 +12,22 @@ from surefoot.engine.reporter import readable_size
 from surefoot.messages import Value
 
 
-class Speed(NamedTuple):
-    """Tokens a second."""
-
-    prefill: float
-    decode: float
+class _Power(NamedTuple):
+    arithmetic: float  # bounds prefill; billions of parameters times tokens, a second
+    bandwidth: float  # of memory, which bounds decoding; GB a second
 
 
-USABLE = Speed(prefill=100, decode=10)  # slower, and an agent's turn takes minutes
-
-_SHARE_OF_MEMORY = 0.8  # the rest is for the system and the user's own work
+_VECTOR_CORE, _PLAIN_CORE = _Power(80, 12), _Power(35, 1.6)
+_MEMORY_BUS = 50  # GB a second, for all cores together
+_GPU = _Power(5000, 300)
+_APPLE_GPUS = {"Ultra": _Power(8000, 550), "Max": _Power(4000, 300), "Pro": _Power(2000, 150), "": _Power(1000, 70)}
 _BYTES_PER_PARAMETER = 0.6  # at four bits, with scales
-# Each pair is arithmetic, which bounds prefill (billions of parameters times tokens, a second), and memory
-# bandwidth, which bounds decoding (GB a second).
-_VECTOR_CORE, _PLAIN_CORE, _MEMORY_BUS = (80, 12), (35, 1.6), 50
-_GPU = (5000, 300)
-_APPLE_GPU = {"Ultra": (8000, 550), "Max": (4000, 300), "Pro": (2000, 150), "": (1000, 70)}
+_LEAST_PREFILL, _LEAST_DECODE = 100, 10  # tokens a second; slower, and an agent's turn takes minutes
 
 
 class Entry(Value, forbid_unknown_fields=True):
+    """The head of `catalogue.toml` gives the units."""
+
     name: str
     repo: str
     size: float
@@ -47,22 +44,25 @@ class Entry(Value, forbid_unknown_fields=True):
 
     def obstacle(self, binary: Binary, hardware: Hardware) -> str:
         """Why this should not be the default here; empty if nothing speaks against it."""
-        if self.memory * 1e9 > usable_memory(binary, hardware):
+        if self.memory * 1e9 > binary.usable_memory(hardware):
             return f"needs {readable_size(self.memory * 1e9)} of free memory"
         if self.outdates(binary):
             return f"needs llama.cpp b{self.oldest_engine} or later"
-        speed = self._forecast(binary, hardware)
-        return "too slow" if speed.prefill < USABLE.prefill or speed.decode < USABLE.decode else ""
+        power = self._power(binary, hardware)
+        prefill, decode = power.arithmetic / self.active, power.bandwidth / (self.active * _BYTES_PER_PARAMETER)
+        return "too slow" if prefill < _LEAST_PREFILL or decode < _LEAST_DECODE else ""
 
-    def _forecast(self, binary: Binary, hardware: Hardware) -> Speed:
-        compute, bandwidth = _VECTOR_CORE if has_vectors(binary, hardware) else _PLAIN_CORE
-        compute, bandwidth = compute * hardware.cores, min(bandwidth * hardware.cores, _MEMORY_BUS)
-        if self.memory * 1e9 <= gpu_memory(binary):
-            apple = next(rates for chip, rates in _APPLE_GPU.items() if chip in hardware.cpu)
-            compute, bandwidth = apple if hardware.cpu.startswith("Apple") else _GPU
-        elif binary.gpus:  # the weights stay in main memory, and prompts are still sent through the GPU
-            compute = max(compute, _GPU[0] // 5)
-        return Speed(compute / self.active, bandwidth / (self.active * _BYTES_PER_PARAMETER))
+    def _power(self, binary: Binary, hardware: Hardware) -> _Power:
+        """Of whichever processor would run this model."""
+        if self.memory * 1e9 <= binary.gpu_memory:
+            if hardware.is_apple_silicon:
+                return next(power for chip, power in _APPLE_GPUS.items() if chip in hardware.cpu)
+            return _GPU
+        core = _VECTOR_CORE if binary.has_vectors(hardware) else _PLAIN_CORE
+        arithmetic = core.arithmetic * hardware.cores
+        if binary.gpus:  # the weights stay in main memory, and prompts are still sent through the GPU
+            arithmetic = max(arithmetic, _GPU.arithmetic / 5)
+        return _Power(arithmetic, min(core.bandwidth * hardware.cores, _MEMORY_BUS))
 
 
 @functools.cache
@@ -75,17 +75,3 @@ def candidates(binary: Binary, hardware: Hardware) -> list[Entry]:
     """The entries that suit this machine, strongest first. The last entry always counts as suitable."""
     *stronger, last = catalogue().values()
     return [*(entry for entry in stronger if not entry.obstacle(binary, hardware)), last]
-
-
-def has_vectors(binary: Binary, hardware: Hardware) -> bool:
-    """Whether the engine has fast kernels for four-bit weights on this CPU."""
-    return bool({"AVX2", "NEON"} & set(binary.features or hardware.vector))
-
-
-def gpu_memory(binary: Binary) -> int:
-    return sum(gpu.memory for gpu in binary.gpus)
-
-
-def usable_memory(binary: Binary, hardware: Hardware) -> float:
-    separate = 0 if hardware.cpu.startswith("Apple") else gpu_memory(binary)
-    return hardware.memory * _SHARE_OF_MEMORY + separate

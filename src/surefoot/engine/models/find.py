@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from surefoot.engine.builds.binary import Binary
-from surefoot.engine.cache import remembered
+from surefoot.engine.cache import remembered, sha256
 from surefoot.engine.hardware import this_machine
 from surefoot.engine.models.catalogue import Entry, candidates, catalogue
 from surefoot.engine.models.header import Header, read_header
@@ -37,6 +37,10 @@ class Model(Value):
     def path(self) -> Path:
         return Path(self.files[0])
 
+    async def sha256(self) -> str:
+        """The first call for a model reads all of it."""
+        return await remembered("sha256", self.path, str, lambda: sha256(*map(Path, self.files)))
+
 
 async def find_model(reference: str, binary: Binary, reporter: Reporter = SILENT) -> Model:
     """`reference` is a file, a catalogue name, a `repo[:quant]`, or empty for the default."""
@@ -61,9 +65,16 @@ async def find_model(reference: str, binary: Binary, reporter: Reporter = SILENT
 async def installed_model(reference: str, binary: Binary) -> Model | None:
     """Like `find_model`, but `None` where that would download."""
     for name in [reference] if reference else [entry.name for entry in candidates(binary, this_machine())]:
-        if _local_file(name) or downloaded(*_parse(name)[:2]):
+        if _is_at_hand(name):
             return await find_model(name, binary)
     return None
+
+
+def _is_at_hand(reference: str) -> bool:
+    if _local_file(reference):
+        return True
+    repo, quant, _entry = _parse(reference)
+    return downloaded(repo, quant)
 
 
 async def check_reference(reference: str) -> None:

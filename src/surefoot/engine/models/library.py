@@ -4,7 +4,6 @@ from pathlib import Path
 
 from surefoot.engine.builds.binary import Binary
 from surefoot.engine.hardware import this_machine
-from surefoot.engine.models.catalogue import has_vectors
 from surefoot.engine.process import run
 from surefoot.engine.reporter import Reporter, follow_counter
 from surefoot.errors import SurefootError
@@ -70,7 +69,7 @@ async def _download(repo: str, quant: str, reporter: Reporter) -> None:
 def _suited_quant(root: Path, binary: Binary) -> str:
     """Q4_0 decodes fastest with vector instructions, and four times slower than Q8_0 without. A GPU needs neither."""
     obtainable = (root / "Q4_0").exists() or _quantiser(binary).exists()
-    return "Q4_0" if obtainable and has_vectors(binary, this_machine()) and not binary.gpus else "Q8_0"
+    return "Q4_0" if obtainable and binary.has_vectors(this_machine()) and not binary.gpus else "Q8_0"
 
 
 def _quantiser(binary: Binary) -> Path:

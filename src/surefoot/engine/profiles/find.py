@@ -1,11 +1,11 @@
 """Profiles by name: the built-in ones, the user's own, and tuned ones."""
 
 import functools
+from collections import Counter
 from importlib import resources
 
 import msgspec
 
-from surefoot.engine.models.catalogue import has_vectors
 from surefoot.engine.profiles.history import ProfileHistory
 from surefoot.engine.setup import Setup
 from surefoot.errors import SettingsError
@@ -22,13 +22,13 @@ def built_in() -> dict[str, Profile]:
 def known_profiles(settings: EngineSettings, setup: Setup | None) -> dict[str, Profile]:
     """Tuned profiles belong to a set-up, and are left out without one."""
     own = {profile.name: profile for profile in settings.profiles}
-    names = [*built_in(), *(profile.name for profile in settings.profiles)]
-    if taken := next((name for name in own if names.count(name) > 1), None):
+    names = Counter([*built_in(), *(profile.name for profile in settings.profiles)])
+    if taken := next((name for name in own if names[name] > 1), None):
         raise SettingsError(f"there is more than one profile named {taken!r}; rename yours")
     if setup is None:
         return built_in() | own
-    tuned = {trial.profile.name: trial.profile for trial in ProfileHistory(setup).trials()}
-    return built_in() | {name: profile for name, profile in tuned.items() if name not in names} | own | _untuned(setup)
+    tuned = {profile.name: profile for profile in ProfileHistory(setup).tried() if profile.name not in names}
+    return built_in() | {"default": _untuned(setup)} | tuned | own
 
 
 def find_profile(name: str, settings: EngineSettings, setup: Setup | None) -> Profile:
@@ -41,10 +41,10 @@ def find_profile(name: str, settings: EngineSettings, setup: Setup | None) -> Pr
     return known[name]
 
 
-def _untuned(setup: Setup) -> dict[str, Profile]:
+def _untuned(setup: Setup) -> Profile:
     """Where a batch of drafts costs nearly as much as its tokens one by one, the default drafts nothing."""
     default, binary = built_in()["default"], setup.binary
-    pays = binary.gpus or has_vectors(binary, setup.hardware)
+    pays = binary.gpus or binary.has_vectors(setup.hardware)
     if not pays or any(drafter.kind not in binary.drafter_kinds for drafter in default.drafters):
-        default = Profile(default.name, "No speculation: it would not pay on this engine.")
-    return {default.name: default}
+        return Profile(default.name, "No speculation: it would not pay on this engine.")
+    return default

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from surefoot.engine.builds.binary import ROLLBACK_VARIABLE, Binary
 from surefoot.errors import SettingsError
 from surefoot.settings.engine import Drafter, Profile
@@ -14,9 +16,10 @@ _DRAFT: _Spellings = {
     "draft_min": ("--spec-draft-n-min", "--draft-min"),
     "p_min": ("--spec-draft-p-min", "--draft-p-min"),
 }
+_DRAFT_MODEL: _Spellings = _DRAFT | {"model": ("--spec-draft-model", "--model-draft")}
 _DRAFTER_FLAGS: dict[str, _Spellings] = {
-    "draft-simple": _DRAFT | {"model": ("--spec-draft-model", "--model-draft")},
-    "draft-mtp": _DRAFT | {"model": ("--spec-draft-model", "--model-draft")},
+    "draft-simple": _DRAFT_MODEL,
+    "draft-mtp": _DRAFT_MODEL,
     "ngram-cache": _DRAFT,
     "ngram-mod": {
         "match": ("--spec-ngram-mod-n-match", "--spec-ngram-size-n"),
@@ -72,12 +75,15 @@ def translate(profile: Profile, binary: Binary) -> Translation:
         flags.set("drafters", ",".join(kinds), ["--spec-type"])
     for drafter in profile.drafters:
         spellings = _DRAFTER_FLAGS[drafter.kind]
-        given = [field for field in drafter.__struct_fields__[1:] if getattr(drafter, field) is not None]
-        for field in given:
-            flags.set(f"{drafter.kind}'s {field}", getattr(drafter, field), spellings.get(field, ()))
+        given = {field: value for field, value in asdict(drafter).items() if field != "kind" and value is not None}
+        for field, value in given.items():
+            flags.set(f"{drafter.kind}'s {field}", value, spellings.get(field, ()))
         if drafter.kind == "ngram-cache" and given and "--spec-draft-n-max" in binary.flags:
             notes.append(f"{binary.name} ignores ngram-cache's {', '.join(given)}, and drafts up to 8 tokens")
-    if profile.rollback and not binary.has_rollback_mode:
+    variables: dict[str, str] = {}
+    if profile.rollback and binary.has_rollback_mode:
+        variables[ROLLBACK_VARIABLE] = profile.rollback
+    elif profile.rollback:
         notes.append(f"{binary.name} has no {profile.rollback} rollback mode, which only some forks have")
     for field, flag in _RUNTIME_FLAGS.items():
         flags.set(field, getattr(profile, field), [flag])
@@ -87,9 +93,6 @@ def translate(profile: Profile, binary: Binary) -> Translation:
     if flags.lacking:
         notes.append(f"{binary.name} has no flag for {', '.join(flags.lacking)}")
     words = (*(word for pair in flags.values.items() for word in pair), *profile.flags)
-    variables: dict[str, str] = (
-        {ROLLBACK_VARIABLE: profile.rollback} if profile.rollback and binary.has_rollback_mode else {}
-    )
     return Translation(words, variables, tuple(f"Profile {profile.name}: {note}." for note in notes))
 
 

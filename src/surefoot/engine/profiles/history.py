@@ -8,7 +8,6 @@ from typing import Literal
 
 import msgspec
 
-from surefoot.engine.cache import short_hash
 from surefoot.engine.setup import Setup
 from surefoot.errors import SurefootError
 from surefoot.messages import Value
@@ -19,8 +18,6 @@ from surefoot.storage import folder, read_json, write_json
 class Figures(Value):
     """What the lab measured of a profile."""
 
-    decode_speed: float | None = None  # tokens a second
-    malformed_rate: float | None = None
     speedups: dict[str, float] = {}  # by workload class, against no speculation  # noqa: RUF012
 
 
@@ -38,92 +35,89 @@ class Change(Value):
     reason: str = ""
 
 
-class _History(msgspec.Struct):
+class _Stored(msgspec.Struct):
     model: str
     engine: str
     trials: list[Trial] = []
     changes: list[Change] = []
     version: Literal[1] = 1
 
-    def promotions(self) -> list[Profile]:
-        """Those still standing, oldest first."""
-        stack = []
-        for change in self.changes:
-            if change.action == "promote":
-                stack.append(change.profile)
-            else:
-                stack.pop()
-        return stack
-
 
 class ProfileHistory:
+    """Read when it is made, and again before each change. A trial belongs to a profile's settings, not to its name."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        binary, hardware = setup.binary, setup.hardware
-        engine = (binary.commit, binary.compiler, binary.build_flags, binary.flags, binary.features, binary.gpus)
-        machine = (hardware.system, hardware.cpu, hardware.cores, round(hardware.memory / 2**30))
-        self.key = short_hash(setup.model.header.fingerprint, engine, machine)
-        self._path = folder("state") / "profiles" / f"{self.key}.json"
+        self._path = folder("state") / "profiles" / f"{setup.fingerprint}.json"
+        self._stored = self._read()
 
-    def trials(self) -> list[Trial]:
-        return self._read().trials
+    def tried(self) -> list[Profile]:
+        return [trial.profile for trial in self._stored.trials]
 
     def changes(self) -> list[Change]:
-        return self._read().changes
+        return self._stored.changes
 
     def promotions(self) -> list[Profile]:
-        """The promotions that were not rolled back, oldest first."""
-        return self._read().promotions()
+        """Those that were not rolled back, oldest first."""
+        standing = []
+        for change in self.changes():
+            if change.action == "promote":
+                standing.append(change.profile)
+            else:
+                standing.pop()
+        return standing
 
     def promoted(self) -> Profile | None:
         return next(reversed(self.promotions()), None)
 
     def last_soak(self, profile: Profile) -> Trial | None:
-        """A verdict belongs to a profile's settings, whatever its name."""
-        soaks = (trial for trial in reversed(self.trials()) if trial.soak_passed is not None)
-        return next((trial for trial in soaks if _unnamed(trial.profile) == _unnamed(profile)), None)
+        return next((trial for trial in self._trials_of(profile) if trial.soak_passed is not None), None)
 
-    def figures(self, profile: Profile) -> Figures:
-        """The last that were measured of it."""
-        measured = (trial for trial in reversed(self.trials()) if trial.figures != Figures())
-        return next((trial.figures for trial in measured if _unnamed(trial.profile) == _unnamed(profile)), Figures())
+    def speedups(self, profile: Profile) -> dict[str, float]:
+        """The last that were measured."""
+        return next(filter(None, (trial.figures.speedups for trial in self._trials_of(profile))), {})
 
-    def record(self, profile: Profile, soak_passed: bool | None, figures: Figures | None = None) -> None:
-        with self._editing() as history:
-            history.trials.append(Trial(profile, soak_passed, figures or Figures(), datetime.now(UTC)))
+    def record(self, profile: Profile, soak_passed: bool | None, speedups: dict[str, float] | None = None) -> None:
+        with self._editing():
+            self._stored.trials.append(Trial(profile, soak_passed, Figures(speedups or {}), datetime.now(UTC)))
 
     def promote(self, profile: Profile) -> None:
         if profile.benchmark_only:
             raise SurefootError(f"profile {profile.name!r} is for benchmarks only, and cannot be promoted")
-        with self._editing() as history:
+        with self._editing():
             if (soak := self.last_soak(profile)) and not soak.soak_passed:
                 raise SurefootError(
                     f"profile {profile.name!r} failed its soak on {soak.time:%Y-%m-%d}, and cannot be promoted"
                 )
-            if history.promotions()[-1:] != [profile]:
-                history.changes.append(Change("promote", profile, datetime.now(UTC)))
+            if self.promoted() != profile:
+                self._stored.changes.append(Change("promote", profile, datetime.now(UTC)))
 
     def rollback(self, reason: str = "") -> Profile:
         """Take back the last promotion, and return the profile that was taken back."""
-        with self._editing() as history:
-            if not (promotions := history.promotions()):
-                raise SurefootError(f"nothing to roll back: no profile is promoted for {history.model}")
-            history.changes.append(Change("rollback", promotions[-1], datetime.now(UTC), reason))
-        return promotions[-1]
+        with self._editing():
+            if not (profile := self.promoted()):
+                raise SurefootError(f"nothing to roll back: no profile is promoted for {self._setup.model.name}")
+            self._stored.changes.append(Change("rollback", profile, datetime.now(UTC), reason))
+        return profile
 
-    def _read(self) -> _History:
+    def _trials_of(self, profile: Profile) -> Iterator[Trial]:
+        """Newest first."""
+        wanted = _unnamed(profile)
+        return (trial for trial in reversed(self._stored.trials) if _unnamed(trial.profile) == wanted)
+
+    def _read(self) -> _Stored:
         if self._path.exists():
-            return read_json(self._path, _History)
-        return _History(self._setup.model.name, self._setup.binary.name)
+            return read_json(self._path, _Stored)
+        return _Stored(self._setup.model.name, self._setup.binary.name)
 
     @contextmanager
-    def _editing(self) -> Iterator[_History]:
+    def _editing(self) -> Iterator[None]:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._path.with_suffix(".lock").open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            history = self._read()
-            yield history
-            write_json(self._path, history)
+            self._stored = self._read()
+            yield
+            write_json(self._path, self._stored)
 
 
 def _unnamed(profile: Profile) -> Profile:

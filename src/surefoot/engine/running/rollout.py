@@ -1,18 +1,48 @@
-"""The shared engine as a backend, with what the gateway needs to watch over a newly promoted profile."""
+"""Keeps the shared engine on the promoted profile, and lets the gateway take a promotion back."""
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from surefoot.backend.base import Backend
 from surefoot.engine.cache import short_hash
+from surefoot.engine.profiles.find import find_profile
 from surefoot.engine.profiles.history import ProfileHistory
-from surefoot.engine.running.launch import Launch
-from surefoot.engine.running.sharing import follow_promotions
+from surefoot.engine.reporter import SILENT, Reporter
+from surefoot.engine.running.launch import Launch, plan_launch
 from surefoot.engine.running.site import Site
+from surefoot.engine.setup import Setup
 from surefoot.settings.engine import EngineSettings, Profile
 
 
+async def plan_shared_launch(setup: Setup, settings: EngineSettings, window: int | None, reporter: Reporter) -> Launch:
+    """On the profile that the settings name, or else on the promoted one."""
+    launch = await plan_launch(setup, find_profile(settings.profile, settings, setup), window, reporter)
+    if settings.profile:
+        return replace(launch, pinned=True)
+    history = ProfileHistory(setup)
+    changes = history.changes()
+    if not changes or changes[-1].action == "rollback":
+        return launch
+    *_, previous, _promoted = find_profile("default", settings, setup), *history.promotions()
+    return replace(launch, replaces=previous)
+
+
+async def follow_promotions(setup: Setup, settings: EngineSettings) -> bool:
+    """Restart the model's running engine if it is not on the promoted profile, and say whether it did."""
+    site = Site.for_model(setup.model.path)
+    running = site.launch()
+    if running is None or running.pinned or not site.has_supervisor():
+        return False
+    planned = await plan_shared_launch(running.setup, replace(settings, profile=""), running.window, SILENT)
+    if planned.profile == running.profile:
+        return False
+    site.set_launch(replace(planned, port=running.port, key=running.key))
+    return True
+
+
 class EngineBackend:
-    """Leaves all but `rollout` and `roll_back` to the client that it wraps."""
+    """The shared engine as a backend. It leaves all but `rollout` and `roll_back` to the client that it wraps."""
 
     def __init__(self, client: Backend, site: Site, launch: Launch, settings: EngineSettings) -> None:
         self._client = client
@@ -40,11 +70,11 @@ class EngineBackend:
         return self._label(self._launch.profile), self._label(replaced) if replaced else ""
 
     async def roll_back(self, reason: str) -> None:
-        store = ProfileHistory(self._launch.setup)
-        if store.promoted() == self._launch.profile:  # another gateway may have been quicker
-            store.rollback(reason)
-        await follow_promotions(self._site, self._settings)
+        history = ProfileHistory(self._launch.setup)
+        if history.promoted() == self._launch.profile:  # another gateway may have been quicker
+            history.rollback(reason)
+        await follow_promotions(self._launch.setup, self._settings)
 
     def _label(self, profile: Profile) -> str:
         setup = self._launch.setup
-        return f"{profile.name} on {setup.model.name} ({short_hash(profile, ProfileHistory(setup).key)[:6]})"
+        return f"{profile.name} on {setup.model.name} ({short_hash(profile, setup.fingerprint)[:6]})"

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from signal import SIGILL, SIGKILL
 
 from surefoot.engine.builds.binary import engine_environment
 from surefoot.engine.process import Child, Outcome
@@ -17,13 +18,15 @@ from surefoot.storage import write_atomically
 
 LOG = "engine.log"
 
+_SIGNAL_HINTS: dict[int, str] = {SIGILL: ", as if built for another CPU", SIGKILL: ", as if out of memory"}
+
 
 class Server:
     """Starts at once. Its log, which is appended to, and its key file are in `place`."""
 
     def __init__(self, launch: Launch, place: Path) -> None:
-        self.launch = launch
-        self.url, self.key, self.notes = launch.url, launch.key, launch.notes
+        self._launch = launch
+        self.url, self.key = launch.url, launch.key
         self.log = place / LOG
         self._key_file = place / "key"  # on the command line, `ps` would show the key
         write_atomically(self._key_file, f"{launch.key}\n".encode(), 0o600)
@@ -40,7 +43,7 @@ class Server:
         """Wait until the model answers, however long it takes to load. Raises if the server ends first."""
         while not await self._healthy():
             if not self.running:
-                model, profile = self.launch.setup.model.path, self.launch.profile.name
+                model, profile = self._launch.setup.model.path, self._launch.profile.name
                 raise SurefootError(f"llama-server could not load {model} with profile {profile}: {self._cause()}")
             await asyncio.sleep(0.03)
 
@@ -51,7 +54,7 @@ class Server:
     async def _healthy(self) -> bool:
         with suppress(OSError):
             async with asyncio.timeout(2):
-                reader, writer = await asyncio.open_connection("127.0.0.1", self.launch.port)
+                reader, writer = await asyncio.open_connection("127.0.0.1", self._launch.port)
                 try:
                     writer.write(b"GET /health HTTP/1.0\r\n\r\n")
                     return b" 200" in await reader.readline()
@@ -62,8 +65,7 @@ class Server:
     def _cause(self) -> str:
         status = self._child.status or 0
         if status < 0:
-            hint = {4: ", as if built for another CPU", 9: ", as if out of memory"}.get(-status, "")
-            return f"it was killed by signal {-status}{hint}"
+            return f"it was killed by signal {-status}{_SIGNAL_HINTS.get(-status, '')}"
         output = self.log.read_bytes()[self._log_start :].decode(errors="replace")
         errors = re.findall(r"^[\d.]+ E +(.+)", output, re.MULTILINE)
         return errors[0][:300] if errors else Outcome(status, output).cause

@@ -5,19 +5,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import IO
 
-from msgspec.structs import replace
-
 from surefoot.engine.builds.find import find_binary
 from surefoot.engine.profiles.find import find_profile, known_profiles
-from surefoot.engine.profiles.history import ProfileHistory
 from surefoot.engine.reporter import SILENT, Reporter
-from surefoot.engine.running.launch import Launch, plan_launch
+from surefoot.engine.running.launch import Launch
+from surefoot.engine.running.rollout import plan_shared_launch
 from surefoot.engine.running.site import Site
 from surefoot.engine.running.supervisor import ensure_supervisor
-from surefoot.engine.setup import Setup, installed_setup, prepare
+from surefoot.engine.setup import installed_setup, prepare
 from surefoot.errors import SurefootError
 from surefoot.settings import Settings
-from surefoot.settings.engine import EngineSettings
 from surefoot.staging import locked, try_lock, wait_for_lock
 
 _WATCH_SECONDS = 0.5
@@ -59,29 +56,14 @@ async def _start(settings: Settings, reporter: Reporter) -> tuple[Site, Launch, 
     if (name := settings.engine.profile) and name not in known_profiles(settings.engine, None):
         find_profile(name, settings.engine, await installed_setup(settings))  # refuses a typo before any download
     setup = await prepare(settings, reporter)
-    planned = await _plan(setup, settings.engine, settings.backend.context_window, reporter)
+    planned = await plan_shared_launch(setup, settings.engine, settings.backend.context_window, reporter)
     site = Site.for_model(setup.model.path)
     entered = await _enter(site, planned)
     assert entered
     launch, users = entered
-    if launch.key == planned.key:
-        for note in launch.notes:
-            reporter.notice(note)
-        if launch.profile.benchmark_only:
-            reporter.notice(f"Profile {launch.profile.name} is meant for benchmarks only.")
-        if setup.model.caveat:
-            reporter.notice(f"{setup.model.reference} ({setup.model.name}) is {setup.model.caveat}.")
+    if launch.key == planned.key:  # no other command was quicker
+        _tell_caveats(launch, reporter)
     return site, launch, users
-
-
-async def _plan(setup: Setup, settings: EngineSettings, window: int | None, reporter: Reporter) -> Launch:
-    launch = await plan_launch(setup, find_profile(settings.profile, settings, setup), window, reporter)
-    if settings.profile:
-        return replace(launch, pinned=True)
-    store = ProfileHistory(setup)
-    if not any(change.action == "promote" for change in store.changes()[-1:]):
-        return launch
-    return replace(launch, replaces=[find_profile("default", settings, setup), *store.promotions()][-2])
 
 
 async def _enter(site: Site, planned: Launch | None) -> tuple[Launch, IO[bytes]] | None:
@@ -130,6 +112,16 @@ async def _watch_supervisor(site: Site) -> None:
         ensure_supervisor(site)
 
 
+def _tell_caveats(launch: Launch, reporter: Reporter) -> None:
+    model = launch.setup.model
+    for note in launch.notes:
+        reporter.notice(note)
+    if launch.profile.benchmark_only:
+        reporter.notice(f"Profile {launch.profile.name} is meant for benchmarks only.")
+    if model.caveat:
+        reporter.notice(f"{model.reference} ({model.name}) is {model.caveat}.")
+
+
 async def _tell_differences(launch: Launch, settings: Settings, reporter: Reporter) -> None:
     wanted, window = settings.engine, settings.backend.context_window
     if wanted.profile and find_profile(wanted.profile, wanted, launch.setup) != launch.profile:
@@ -139,15 +131,3 @@ async def _tell_differences(launch: Launch, settings: Settings, reporter: Report
     if window and window > launch.window:
         limit = "model's" if launch.window == launch.setup.model.header.trained_window else "running engine's"
         reporter.notice(f"The window is {launch.window} tokens, not {window}: that is the {limit} limit.")
-
-
-async def follow_promotions(site: Site, settings: EngineSettings) -> bool:
-    """Restart a running engine if it is not on the promoted profile, and say whether it did."""
-    running = site.launch()
-    if running is None or running.pinned or not site.has_supervisor():
-        return False
-    planned = await _plan(running.setup, replace(settings, profile=""), running.window, SILENT)
-    if planned.profile == running.profile:
-        return False
-    site.set_launch(replace(planned, port=running.port, key=running.key))
-    return True

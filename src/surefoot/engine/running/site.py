@@ -10,7 +10,7 @@ The kernel frees a lock however its holder ends, so no process id is ever stored
 """
 
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Literal, TypeVar
 
 import msgspec
 
@@ -19,6 +19,8 @@ from surefoot.engine.running.launch import Launch
 from surefoot.engine.running.server import LOG
 from surefoot.staging import try_lock
 from surefoot.storage import folder, read_json, write_json
+
+T = TypeVar("T")
 
 
 class Status(msgspec.Struct):
@@ -59,26 +61,28 @@ class Site:
             return 0
 
     def launch(self) -> Launch | None:
-        try:
-            return read_json(self._launch, Launch)
-        except FileNotFoundError:
-            return None
+        return _read(self._launch, Launch)
 
     def set_launch(self, launch: Launch | None) -> None:
         self.set_status(None)
-        if launch:
-            write_json(self._launch, launch, 0o600)
-        else:
-            self._launch.unlink(missing_ok=True)
+        _write(self._launch, launch)
 
     def status(self) -> Status | None:
-        try:
-            return read_json(self._status, Status)
-        except FileNotFoundError:
-            return None
+        return _read(self._status, Status)
 
     def set_status(self, status: Status | None) -> None:
-        if status:
-            write_json(self._status, status)
-        else:
-            self._status.unlink(missing_ok=True)
+        _write(self._status, status)
+
+
+def _read(path: Path, kind: type[T]) -> T | None:
+    try:
+        return read_json(path, kind)
+    except FileNotFoundError:
+        return None
+
+
+def _write(path: Path, record: Launch | Status | None) -> None:
+    if record:
+        write_json(path, record, 0o600)  # a launch holds the key
+    else:
+        path.unlink(missing_ok=True)

@@ -28,7 +28,7 @@ _CALL_PROBE = Conversation(
     sampling=Sampling(max_tokens=256, temperature=0, thinking=0),
 )
 
-Result = Finding | str
+Verdict = Finding | str
 """A fault, or what was seen instead."""
 
 
@@ -40,22 +40,22 @@ async def diagnose_backends(settings: Settings, reporter: Reporter) -> dict[str,
     diagnoses = {}
     async with connect(settings, reporter) as backends:
         for backend in backends:
-            results: list[Result] = []
+            verdicts: list[Verdict] = []
             try:
                 await backend.check()
-                results += [await _window(backend), await _template(backend, managed), instructions]
-                results.append(await _tool_calls(backend))
-                results.append(await _cache_reuse(backend))
+                verdicts += [await _window(backend), await _template(backend, managed), instructions]
+                verdicts.append(await _tool_calls(backend))
+                verdicts.append(await _cache_reuse(backend))
             except BackendError as problem:
-                results.append(finding("unavailable", str(problem)))
+                verdicts.append(finding("unavailable", str(problem)))
             diagnoses[backend.name] = Diagnosis(
-                tuple(result for result in results if isinstance(result, str)),
-                tuple(result for result in results if isinstance(result, Finding)),
+                tuple(verdict for verdict in verdicts if isinstance(verdict, str)),
+                tuple(verdict for verdict in verdicts if isinstance(verdict, Finding)),
             )
     return diagnoses
 
 
-async def _instructions(settings: Settings, reporter: Reporter) -> Result:
+async def _instructions(settings: Settings, reporter: Reporter) -> Verdict:
     if settings.backend.upstream:
         return "vector instructions: unknown; a server tells them only in its log, which --log reads"
     setup = await prepare(settings, reporter)
@@ -64,14 +64,14 @@ async def _instructions(settings: Settings, reporter: Reporter) -> Result:
     return f"vector instructions: {' '.join(setup.binary.features) or 'unknown'}"
 
 
-async def _window(backend: Backend) -> Result:
+async def _window(backend: Backend) -> Verdict:
     window = (await backend.capabilities()).window
     if window < _LEAST_WINDOW:
         return finding("small-window", f"a slot holds {window} tokens; an agent needs {_LEAST_WINDOW} or more")
     return f"window: {window} tokens in a slot"
 
 
-async def _template(backend: Backend, managed: bool) -> Result:
+async def _template(backend: Backend, managed: bool) -> Verdict:
     if (await backend.capabilities()).tools:
         return "template: renders tools"
     if managed:  # only Surefoot talks to this server
@@ -79,7 +79,7 @@ async def _template(backend: Backend, managed: bool) -> Result:
     return finding("no-tool-template", "the server reports a template that does not render tools")
 
 
-async def _tool_calls(backend: Backend) -> Result:
+async def _tool_calls(backend: Backend) -> Verdict:
     try:
         events = [event async for event in run_turn(backend, _CALL_PROBE, GuardSettings(retries=0, min_tool_tokens=0))]
     except Garbled as problem:
@@ -95,7 +95,7 @@ async def _tool_calls(backend: Backend) -> Result:
     return "tool calls: unknown; the model answered in prose"
 
 
-async def _cache_reuse(backend: Backend) -> Result:
+async def _cache_reuse(backend: Backend) -> Verdict:
     # Random words, so that an earlier examination's cache cannot answer for this one.
     opening = user(f"Remember these codes: {os.urandom(96).hex(' ', 4)}")
     first = await _usage(backend, opening)
@@ -103,9 +103,9 @@ async def _cache_reuse(backend: Backend) -> Result:
     if second.cached_tokens is None:
         return "cache reuse: unknown; the server does not report cached tokens"
     reuse = f"a follow-up reused {second.cached_tokens} of the {first.input_tokens} tokens before it"
-    return (
-        finding("no-cache-reuse", reuse) if second.cached_tokens < first.input_tokens / 2 else f"cache reuse: {reuse}"
-    )
+    if second.cached_tokens < first.input_tokens / 2:
+        return finding("no-cache-reuse", reuse)
+    return f"cache reuse: {reuse}"
 
 
 async def _usage(backend: Backend, *messages: Message) -> Usage:

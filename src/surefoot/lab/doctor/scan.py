@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from operator import itemgetter
 from typing import BinaryIO
 
 from surefoot.lab.doctor.signatures import LINES, LinePattern
@@ -16,17 +15,16 @@ _COLOUR = re.compile(r"(?:\x1b|#033)\[[\d;]*m")  # syslog spells the escape out
 _SEARCHES = [(line, line.text.encode(), re.compile((re.escape(line.text) + line.then).encode())) for line in LINES]
 
 
-def scan(log: BinaryIO) -> Iterator[tuple[int, LinePattern, Match]]:
-    """Each known line in order, after its place in the block."""
+def scan(log: BinaryIO) -> Iterator[tuple[LinePattern, Match]]:
+    """Each known line in order."""
     while block := log.read(_BLOCK_BYTES) + log.readline(_LONGEST_LINE):
         hits = [
-            (match.start(), line, match)
+            (line, match)
             for line, text, pattern in _SEARCHES
             if (first := block.find(text)) >= 0
             for match in pattern.finditer(block, first)
         ]
-        hits.sort(key=itemgetter(0))
-        yield from hits
+        yield from sorted(hits, key=lambda hit: hit[1].start())
 
 
 def quote(match: Match) -> str:

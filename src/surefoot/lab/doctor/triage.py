@@ -17,7 +17,7 @@ def diagnose_log(log: BinaryIO) -> Diagnosis:
         line.means: getattr(triage, line.means) for line in LINES if line.means not in SIGNATURES
     }
     seen: Counter[str] = Counter()
-    for _, line, match in scan(log):
+    for line, match in scan(log):
         if read := readers.get(line.means):
             read(match)
         else:

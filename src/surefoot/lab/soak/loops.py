@@ -8,14 +8,13 @@ from typing import NamedTuple
 import psutil
 from msgspec.structs import replace
 
-from surefoot.engine.profiles.history import Figures, ProfileHistory
 from surefoot.engine.running.server import Server
 from surefoot.errors import BackendError
-from surefoot.lab.arms import Arm, ProfileArm, Running
+from surefoot.lab.arms import Arm, Running
 from surefoot.lab.doctor.triage import diagnose_log
 from surefoot.lab.matrix import warm_up
 from surefoot.lab.meter import Clock, Meter, measure
-from surefoot.lab.soak.record import PROBES, Episode, Soak, SoakResult
+from surefoot.lab.soak.record import PROBES, Episode, Soak
 from surefoot.lab.tasks.runner import Attempt, attempt_in_turn
 from surefoot.lab.tasks.task import Task, load_tasks
 from surefoot.lab.workloads.turns import QUICK, Turns, greedy
@@ -32,8 +31,9 @@ class Regimen(NamedTuple):
     time_limit: float = 90  # seconds for one task
 
     def conversations(self) -> list[list[Task]]:
+        """The kinds of task take turns, so that a short soak has many of them."""
         suite = [task for task in load_tasks("tune") if not task.missing_interpreter]
-        by_kind = [list(alike) for _, alike in itertools.groupby(sorted(suite, key=_kind), _kind)]
+        by_kind = [[task for task in suite if task.kind == kind] for kind in sorted({task.kind for task in suite})]
         mixed = [task for row in itertools.zip_longest(*by_kind) for task in row if task]
         tasks = list(itertools.islice(itertools.cycle(mixed), self.tasks))
         return [tasks[start : start + self.per_conversation] for start in range(0, self.tasks, self.per_conversation)]
@@ -71,16 +71,6 @@ async def run_soak(
                     soak.signatures = [finding.name for finding in diagnose_log(log).findings]
 
 
-def keep_verdict(arm: ProfileArm, result: SoakResult, figures: Figures | None = None) -> None:
-    """`profile promote` refuses a profile whose last soak failed."""
-    soak = result.candidate
-    replies = soak.count(lambda episode: episode.replies)
-    malformed = soak.count(lambda episode: episode.malformed) / replies if replies else None
-    ProfileHistory(arm.setup).record(
-        arm.profile, result.passed, replace(figures or Figures(), malformed_rate=malformed)
-    )
-
-
 async def _probe(running: Running, soak: Soak, settings: Settings) -> None:
     """The speed of the tasks themselves depends on how much they copy, so drift is measured on prose."""
     for _ in range(PROBES):
@@ -109,7 +99,3 @@ def _memory(server: Server) -> int | None:
         process = psutil.Process(server.pid)
         return sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
     return None
-
-
-def _kind(task: Task) -> str:
-    return task.kind

@@ -1,10 +1,10 @@
 """The ways of running the engine that are worth timing, apart from speculation."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
 from surefoot.engine.builds.find import installed_binaries
+from surefoot.engine.hardware import logical_cores
 from surefoot.engine.setup import Setup
 
 Variation = dict[str, Any]  # fields of a profile
@@ -21,8 +21,7 @@ def _runtime(setup: Setup) -> Iterator[Variation]:
     flags, cores = setup.binary.flags, setup.hardware.cores
     if "--flash-attn" in flags and not setup.binary.gpus:
         yield {"flash_attention": "off"}  # on a CPU, plain attention can verify a small batch sooner
-    logical = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or cores
-    if logical > cores:
+    if (logical := logical_cores()) > cores:
         yield {"threads": cores, "batch_threads": min(logical, 2 * cores)}
     if cores > 2:
         # Decoding is bound by memory, which fewer cores can saturate.

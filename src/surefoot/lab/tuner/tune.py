@@ -8,14 +8,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from surefoot.engine.profiles.find import find_profile, known_profiles
-from surefoot.engine.profiles.history import Figures, ProfileHistory
+from surefoot.engine.profiles.history import ProfileHistory
 from surefoot.engine.setup import Setup
 from surefoot.lab.arms import ProfileArm
 from surefoot.lab.results import Result, Sample
-from surefoot.lab.soak.loops import keep_verdict
 from surefoot.lab.soak.record import SoakResult
 from surefoot.lab.soak.verdict import malforms_more, solves_fewer
-from surefoot.lab.stats import rate
 from surefoot.lab.summary import paired
 from surefoot.lab.tuner.setups import variations
 from surefoot.lab.tuner.stages import PLAIN, Stages, speedups
@@ -57,17 +55,15 @@ async def tune(
     winner = replace(winner, name=name, summary="Found by `surefoot tune`.")
 
     confirmation = await stages.confirm(winner)
-    samples = confirmation.runs[1].samples
-    figures = Figures(rate(sample.decode for sample in samples), speedups=speedups(confirmation.runs[1]))
-    if objections := list(objections_to(confirmation)):
-        ProfileHistory(setup).record(winner, None, figures)
-        return Tuning(winner, confirmation, None, objections)
-    soak = await stages.soak(winner)
-    keep_verdict(ProfileArm(setup, winner, settings), soak, figures)
-    if not soak.passed:
-        return Tuning(winner, confirmation, soak, soak.reasons or [_NO_TIME.format("soaked")])
-    ProfileHistory(setup).promote(winner)
-    return Tuning(winner, confirmation, soak, [])
+    objections = list(objections_to(confirmation))
+    soak = None if objections else await stages.soak(winner)
+    if soak and not soak.passed:
+        objections = soak.reasons or [_NO_TIME.format("soaked")]
+    history = ProfileHistory(setup)
+    history.record(winner, soak.passed if soak else None, speedups(confirmation.runs[1]))
+    if not objections:
+        history.promote(winner)
+    return Tuning(winner, confirmation, soak, objections)
 
 
 def objections_to(confirmation: Result) -> Iterator[str]:
