@@ -15,7 +15,7 @@ from benchmarks.peers.install import install
 from benchmarks.peers.results import read_results, table
 from surefoot import conda
 from surefoot.cli.options import with_settings
-from surefoot.cli.setup import reporter
+from surefoot.cli.progress import reporter
 from surefoot.engine.setup import prepare
 from surefoot.errors import SurefootError
 from surefoot.lab.tasks.task import load_tasks

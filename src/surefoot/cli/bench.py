@@ -8,14 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from surefoot.cli import lab
+from surefoot.cli.output import say
+from surefoot.cli.progress import reporter
 from surefoot.settings import Settings
 from surefoot.storage import folder, read_json, write_atomically
 
 if TYPE_CHECKING:
     from surefoot.lab.bench import Plan
     from surefoot.lab.results import Result
+    from surefoot.lab.tasks.task import Task
 
-_USUAL_PROFILES = ("none", "", "balanced", "spec-default")  # the empty name is the profile in use
+_IN_USE = ""  # as the name of a profile
+_USUAL_PROFILES = ("none", _IN_USE, "balanced", "spec-default")
 _QUICK_TASKS = 6
 
 
@@ -84,7 +88,6 @@ def command(
       surefoot bench --profile none,balanced --classes edit,rewrite --out a.json
       surefoot bench --upstream http://localhost:8080 --tasks
     """
-    from surefoot.cli.setup import reporter
     from surefoot.lab.arms import choose_arms
     from surefoot.lab.bench import Bench
     from surefoot.lab.results import Result
@@ -98,15 +101,15 @@ def command(
         file.parent.mkdir(parents=True, exist_ok=True)
 
     async def measure() -> None:
-        usual = _USUAL_PROFILES[1:2] if wanted["tasks"] else _USUAL_PROFILES
+        usual = [_IN_USE] if wanted["tasks"] else _USUAL_PROFILES
         bench = await Bench.prepare(await choose_arms(settings, profiles, usual, reporter()), plan, path)
         try:
-            with lab.progress("Measuring") as advance:
+            with reporter().progress("Measuring") as advance:
                 await bench.run(advance)
         finally:
             if bench.done:
                 _present(bench.result, html)
-                lab.say(f"\nResult: {path}")
+                say(f"\nResult: {path}")
 
     lab.run(measure())
 
@@ -115,30 +118,35 @@ def _plan(wanted: Wanted, settings: Settings) -> "Plan":
     from msgspec.structs import replace
 
     from surefoot.lab import bench
-    from surefoot.lab.tasks.task import load_tasks
     from surefoot.lab.workloads import CLASSES
     from surefoot.lab.workloads.transcripts import RecordedTurns
-    from surefoot.lab.workloads.turns import FULL, QUICK, Turns
+    from surefoot.lab.workloads.turns import FULL, QUICK, Turns, new_seed
 
     if unknown := [name for name in wanted.classes if name not in CLASSES]:
         raise click.BadParameter(f"there is no {unknown[0]!r}; use {', '.join(CLASSES)}", param_hint="--classes")
     if wanted.tasks and (wanted.transcripts or wanted.classes):
         raise click.UsageError("--tasks cannot be combined with --transcripts or --classes")
-    # An upstream outlives the run, and its caches would remember the last one.
-    seed = wanted.seed if wanted.seed is not None else int.from_bytes(os.urandom(3)) if settings.backend.upstream else 1
+    if (seed := wanted.seed) is None:
+        seed = new_seed() if settings.backend.upstream else 1  # an upstream's caches would remember the last run
     if wanted.tasks:
-        tasks = [task for task in load_tasks() if wanted.half in ("all", task.half)]
-        if lacking := {task.missing_interpreter for task in tasks} - {None}:
-            click.echo(f"Leaving out the tasks that need {', '.join(map(str, lacking))}.", err=True)
-        tasks = [task for task in tasks if not task.missing_interpreter]
-        tasks = tasks[:: len(tasks) // _QUICK_TASKS][:_QUICK_TASKS] if wanted.quick else tasks
-        return bench.plan_tasks(tasks, wanted.repeats or 1, seed, wanted.time_limit, settings)
+        return bench.plan_tasks(_tasks(wanted), wanted.repeats or 1, seed, wanted.time_limit, settings)
     size = QUICK if wanted.quick else FULL
     size = replace(size, repeats=wanted.repeats or size.repeats, context_tokens=wanted.depth or size.context_tokens)
     classes = [name for name in CLASSES if name in (wanted.classes or CLASSES)]
     if wanted.transcripts:
         return bench.plan_transcripts(RecordedTurns(wanted.transcripts, size.repeats), classes, settings)
     return bench.plan_turns(Turns(size, seed), classes, settings)
+
+
+def _tasks(wanted: Wanted) -> "list[Task]":
+    from surefoot.lab.tasks.task import load_tasks
+    from surefoot.lab.workloads import spread_evenly
+
+    tasks = [task for task in load_tasks() if wanted.half in ("all", task.half)]
+    if lacking := {task.missing_interpreter for task in tasks if task.missing_interpreter}:
+        reporter().notice(f"Leaving out the tasks that need {', '.join(sorted(lacking))}.")
+    tasks = [task for task in tasks if not task.missing_interpreter]
+    return spread_evenly(tasks, _QUICK_TASKS) if wanted.quick else tasks
 
 
 def _present(result: "Result", html: Path | None) -> None:

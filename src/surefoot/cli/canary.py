@@ -114,7 +114,7 @@ def _show(trials: list["TrialStatus"]) -> None:
 
 
 def _show_trial(trial: "TrialStatus") -> None:
-    from surefoot.cli.setup import show_table
+    from surefoot.cli.output import show_table
     from surefoot.gateway.trials import wording
 
     evidence = trial.evidence

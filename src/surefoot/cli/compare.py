@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from surefoot.cli import lab
+from surefoot.cli.output import say, show_table
 from surefoot.errors import SurefootError
 from surefoot.storage import read_json
 
@@ -35,7 +35,7 @@ def command(results: tuple[Path, ...], tolerance: float, trend: bool) -> None:
     try:
         loaded = [read_json(path, Result) for path in results]
         if trend:
-            lab.show_rows(*trend_table(loaded))
+            show_table(*trend_table(loaded))
             return
         comparison = compare(loaded[0], loaded[1], tolerance)
     except SurefootError as problem:
@@ -44,14 +44,14 @@ def command(results: tuple[Path, ...], tolerance: float, trend: bool) -> None:
         [change.run, change.kind, change.measure, show_ratio(change.ratio), "REGRESSION" if change.regressed else ""]
         for change in comparison.changes
     ]
-    lab.show_rows(["profile", "class", "measure", "speed, after over before", ""], rows)
+    show_table(["profile", "class", "measure", "speed, after over before", ""], rows)
     for mishap in comparison.mishaps:
-        lab.say(f"REGRESSION {mishap}")
+        say(f"REGRESSION {mishap}")
     for path, result in zip(results, loaded, strict=True):
         if not result.complete:
-            lab.say(f"{path} is from an interrupted run; only the turns that both have are compared.")
-    lab.say("\nThe lineage differs:" if comparison.lineage else "\nThe lineage is the same.")
+            say(f"{path} is from an interrupted run; only the turns that both have are compared.")
+    say("\nThe lineage differs:" if comparison.lineage else "\nThe lineage is the same.")
     for difference in comparison.lineage:
-        lab.say(f"  {difference}")
-    lab.say("Regression beyond noise." if comparison.regressed else "No regression beyond noise.")
+        say(f"  {difference}")
+    say("Regression beyond noise." if comparison.regressed else "No regression beyond noise.")
     sys.exit(int(comparison.regressed))

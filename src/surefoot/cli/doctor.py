@@ -46,7 +46,7 @@ def command(log: BinaryIO | None, as_json: bool, flags: dict[str, object]) -> No
 
 
 async def _examine(settings: Settings) -> "dict[str, Diagnosis]":
-    from surefoot.cli.setup import reporter
+    from surefoot.cli.progress import reporter
     from surefoot.lab.doctor.live import diagnose_backends
 
     return await diagnose_backends(settings, reporter())

@@ -3,7 +3,8 @@
 import click
 
 from surefoot.cli.options import with_settings
-from surefoot.cli.setup import reporter, show_table
+from surefoot.cli.output import say, show_table
+from surefoot.cli.progress import reporter
 from surefoot.settings import Settings
 
 
@@ -45,11 +46,9 @@ def list_engines(settings: Settings) -> None:
     if rows:
         show_table(("", "ENGINE", "COMMIT", "RUNS ON", "PATH"), rows)
     else:
-        click.echo(
-            "No engine is installed. Run `surefoot engine build`, or `surefoot engine fetch` for a prebuilt one."
-        )
+        say("No engine is installed. Run `surefoot engine build`, or `surefoot engine fetch` for a prebuilt one.")
     if running := running_engines():
-        click.echo()
+        say()
         rows = [(it.setup.model.name, it.profile.name, str(it.window), it.url, str(site.log)) for site, it in running]
         show_table(("RUNNING", "PROFILE", "WINDOW", "URL", "LOG"), rows)
 
@@ -66,7 +65,7 @@ def fetch() -> None:
 
     from surefoot.engine.builds.find import PREBUILT, find_binary
 
-    click.echo(uvloop.run(find_binary(PREBUILT, reporter())).location)
+    say(uvloop.run(find_binary(PREBUILT, reporter())).location)
 
 
 @command.command()
@@ -87,7 +86,7 @@ def build(source: str, ref: str, definitions: tuple[str, ...]) -> None:
     from surefoot.engine.builds.native import build_engine
 
     binary = uvloop.run(build_engine(reporter(), source, ref, [f"-D{definition}" for definition in definitions]))
-    click.echo(f"Surefoot now prefers {binary.name}: {binary.location}")
+    say(f"Surefoot now prefers {binary.name}: {binary.location}")
 
 
 @command.command()
@@ -102,4 +101,4 @@ def remove(name: str) -> None:
     from surefoot.engine.builds.find import remove_binary
 
     remove_binary(name)
-    click.echo(f"Removed {name}.")
+    say(f"Removed {name}.")

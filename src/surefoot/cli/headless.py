@@ -16,7 +16,7 @@ from surefoot.agent import Agent
 from surefoot.agent.events import AgentEvent, Nudged, ToolStarted, TurnEnded
 from surefoot.agent.sessions import find_session
 from surefoot.api import assemble
-from surefoot.cli.setup import reporter
+from surefoot.cli.progress import reporter
 from surefoot.cli.terminal.signals import cancel_on
 from surefoot.cli.terminal.steps import Line, lines, step_lines, warnings_to, why_stopped
 from surefoot.cli.text import printable

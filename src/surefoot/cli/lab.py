@@ -1,30 +1,28 @@
-"""What the lab's commands share: options, progress, tables, and a clean stop."""
+"""What the lab's commands share: options, a clean stop, and the tables of results."""
 
 import functools
-import shutil
+import math
 import signal
-import sys
-import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from surefoot.cli.options import Command, with_flags
-from surefoot.cli.text import printable
+from surefoot.cli.output import say, show_table, show_wide_table
 from surefoot.settings.index import SETTINGS
 from surefoot.settings.load import load_settings
 
 if TYPE_CHECKING:
     from surefoot.lab.results import Result
+    from surefoot.lab.soak.record import Soak, SoakResult
 
 T = TypeVar("T")
 
 NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
-_SECONDS_BETWEEN_LINES = 10
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 
 
@@ -49,11 +47,9 @@ def list_option(*names: str, help: str) -> Callable[[Command], Command]:
 def duration(text: str) -> float:
     """Seconds in `90`, `90s`, `10m` or `2h`."""
     number, unit = (text[:-1], _UNITS[text[-1]]) if text[-1:] in _UNITS else (text, 1)
-    try:
-        if 0 < (seconds := float(number) * unit) < float("inf"):
+    with suppress(ValueError):
+        if 0 < (seconds := float(number) * unit) < math.inf:
             return seconds
-    except ValueError:
-        pass
     raise ValueError(f"{text!r} is not a length of time, such as 90s or 10m")
 
 
@@ -70,57 +66,38 @@ def run(work: Coroutine[Any, Any, T]) -> T:
         signal.signal(signal.SIGTERM, previous)
 
 
-@contextmanager
-def progress(label: str) -> Iterator[Callable[[float], None]]:
-    """A bar on a terminal, and otherwise a line now and then. Both give the time left."""
-    if sys.stderr.isatty():
-        from surefoot.cli.setup import reporter
-
-        with reporter().progress(label) as advance:
-            yield advance
-        return
-    start, shown_at = time.monotonic(), -float("inf")
-
-    def write_line(share: float) -> None:
-        nonlocal shown_at
-        if 0 < share < 1 and (now := time.monotonic()) - shown_at >= _SECONDS_BETWEEN_LINES:
-            shown_at = now
-            minutes, seconds = divmod(round((now - start) * (1 - share) / share), 60)
-            click.echo(f"{label}: {share:.0%}, about {minutes}:{seconds:02} left", err=True)
-
-    yield write_line
-
-
 def show_result(result: "Result") -> None:
     from surefoot.lab.columns import headline, table
 
     heads, groups = table(result)
     say(headline(result))
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-    rows = [row for group in groups for row in group]
-    for columns in _panels([heads, *rows], width):
-        say("")
-        show_rows([heads[index] for index in columns], [[row[index] for index in columns] for row in rows])
-    for note in (note for run in result.runs for note in run.notes):
-        say(note)
+    show_wide_table(heads, [row for group in groups for row in group], naming=2)
+    for run in result.runs:
+        for note in run.notes:
+            say(note)
 
 
-def show_rows(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    from surefoot.cli.setup import show_table
+def show_soak(result: "SoakResult") -> None:
+    soaks = [soak for soak in (result.baseline, result.candidate) if soak]
+    columns = [_soak_figures(soak) for soak in soaks]
+    say()
+    show_table(["", *(soak.name for soak in soaks)], [[head, *(each[head] for each in columns)] for head in columns[0]])
+    if result.passed is None:
+        failure = result.baseline and result.baseline.failure
+        say(f"No verdict: {f'the baseline failed: {failure}' if failure else 'the soak was cut short'}.")
+    elif result.passed:
+        say("Soak passed." if result.baseline else "Soak passed. With no baseline, tasks solved were not judged.")
+    else:
+        say(f"Soak failed: {'; '.join(result.reasons)}.")
 
-    show_table(heads, rows)
 
-
-def say(line: str) -> None:
-    click.echo(printable(line))
-
-
-def _panels(rows: list[list[str]], width: int) -> list[list[int]]:
-    """The columns in groups that each fit the terminal. The first two, which name the row, are in all."""
-    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
-    panels = [[0, 1]]
-    for index in range(2, len(widths)):
-        if len(panels[-1]) > 2 and sum(widths[column] for column in [*panels[-1], index]) > width:
-            panels.append([0, 1])
-        panels[-1].append(index)
-    return panels
+def _soak_figures(soak: "Soak") -> dict[str, str]:
+    return {
+        "tasks solved": f"{soak.count(lambda e: e.solved)}/{len(soak.episodes)}",
+        "malformed turns": f"{soak.count(lambda e: e.malformed)}/{soak.count(lambda e: e.replies)}",
+        "retries": str(soak.count(lambda e: e.retries)),
+        "stalls": str(soak.count(lambda e: e.stalls)),
+        "throughput drift": "-" if soak.speed_drift is None else f"{soak.speed_drift - 1:+.0%}",
+        "memory drift": "-" if soak.memory_growth is None else f"{soak.memory_growth / 1e6:+.0f} MB",
+        "log signatures": "-" if soak.signatures is None else ", ".join(soak.signatures) or "none",
+    }

@@ -44,7 +44,7 @@ def command(client: str, args: tuple[str, ...], only_print: bool, flags: dict[st
 
 
 async def _launch(client: str, args: tuple[str, ...], settings: Settings) -> int:
-    from surefoot.cli.setup import reporter
+    from surefoot.cli.progress import reporter
     from surefoot.connect import connect
     from surefoot.gateway.clients.process import run_client
     from surefoot.gateway.fleet import open_fleet

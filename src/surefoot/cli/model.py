@@ -4,8 +4,8 @@ import click
 from msgspec.structs import replace
 
 from surefoot.cli.options import with_settings
-from surefoot.cli.setup import reporter, show_table
-from surefoot.cli.text import printable
+from surefoot.cli.output import say, show_table
+from surefoot.cli.progress import reporter
 from surefoot.settings import Settings
 
 
@@ -49,7 +49,7 @@ def list_models(settings: Settings) -> None:
     show_table(("MODEL", "DOWNLOAD", "SOURCE", "ON THIS MACHINE" if installed else "ON THIS CPU, NATIVELY"), rows)
     sizes = {reference: sum(file.stat().st_size for file in files) for reference, files in library().items()}
     if sizes:
-        click.echo()
+        say()
         show_table(("DOWNLOADED", "SIZE"), [(reference, readable_size(size)) for reference, size in sizes.items()])
 
 
@@ -69,7 +69,7 @@ def fetch(settings: Settings, reference: str) -> None:
     from surefoot.engine.setup import prepare
 
     wanted = replace(settings, engine=replace(settings.engine, model=reference or settings.engine.model))
-    click.echo(printable(str(uvloop.run(prepare(wanted, reporter())).model.path)))
+    say(str(uvloop.run(prepare(wanted, reporter())).model.path))
 
 
 @command.command()
@@ -84,4 +84,4 @@ def remove(reference: str) -> None:
     from surefoot.engine.models.find import remove_model
 
     remove_model(reference)
-    click.echo(printable(f"Removed {reference}."))
+    say(f"Removed {reference}.")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from surefoot.cli.options import with_settings
-from surefoot.cli.setup import reporter, show_table
-from surefoot.cli.text import printable
+from surefoot.cli.output import say, show_table
+from surefoot.cli.progress import reporter
 from surefoot.settings import Settings
 
 if TYPE_CHECKING:
@@ -51,10 +51,10 @@ def list_profiles(settings: Settings) -> None:
         verdict = "-" if soak is None else "passed" if soak.soak_passed else "failed"
         gains = ", ".join(f"{kind} {gain:.2f}x" for kind, gain in history.speedups(profile).items())
         rows.append(("*" * (profile == in_use), profile.name, verdict, f"{profile.summary} {gains}".strip()))
-    _say(f"For {setup.model.name} on {setup.binary.name}:")
+    say(f"For {setup.model.name} on {setup.binary.name}:")
     show_table(("", "PROFILE", "SOAK", "SUMMARY"), rows)
     if changes := history.changes():
-        click.echo()
+        say()
         rows = [(f"{it.time.astimezone():%Y-%m-%d %H:%M}", it.action, it.profile.name, it.reason) for it in changes]
         show_table(("HISTORY", "ACTION", "PROFILE", "REASON"), rows)
 
@@ -98,9 +98,9 @@ async def _promote(settings: Settings, name: str) -> None:
     history, profile = ProfileHistory(setup), find_profile(name, settings.engine, setup)
     launch = await plan_launch(setup, profile, reporter=reporter())  # refuses what the engine cannot run
     history.promote(profile)
-    _say(f"Promoted {profile.name} for {setup.model.name} on {setup.binary.name}.", *launch.notes)
+    say(f"Promoted {profile.name} for {setup.model.name} on {setup.binary.name}.", *launch.notes)
     if history.last_soak(profile) is None:
-        _say(f"It has not been soaked here; `surefoot soak --profile {profile.name}` does that.")
+        say(f"It has not been soaked here; `surefoot soak --profile {profile.name}` does that.")
     await _apply(setup, settings)
 
 
@@ -112,7 +112,7 @@ async def _rollback(settings: Settings) -> None:
     if (setup := await _setup_at_hand(settings)) is None:
         raise SurefootError("nothing to roll back: no profile is promoted")
     undone = ProfileHistory(setup).rollback()
-    _say(f"Rolled back {undone.name}; the profile is now {find_profile('', settings.engine, setup).name}.")
+    say(f"Rolled back {undone.name}; the profile is now {find_profile('', settings.engine, setup).name}.")
     await _apply(setup, settings)
 
 
@@ -120,7 +120,7 @@ async def _apply(setup: "Setup", settings: Settings) -> None:
     from surefoot.engine.running.rollout import follow_promotions
 
     if await follow_promotions(setup, settings.engine):
-        _say("The running engine is restarting on it.")
+        say("The running engine is restarting on it.")
 
 
 async def _setup_at_hand(settings: Settings) -> "Setup | None":
@@ -130,7 +130,3 @@ async def _setup_at_hand(settings: Settings) -> "Setup | None":
 
     running = [] if settings.engine.engine else running_engines(settings.engine.model)
     return running[0][1].setup if running else await installed_setup(settings)
-
-
-def _say(*lines: str) -> None:
-    click.echo(printable("\n".join(lines)))

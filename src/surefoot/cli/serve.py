@@ -30,7 +30,7 @@ async def _serve(settings: Settings) -> None:
     import signal
     from contextlib import suppress
 
-    from surefoot.cli.setup import reporter
+    from surefoot.cli.progress import reporter
     from surefoot.connect import connect
     from surefoot.errors import Loading
     from surefoot.gateway.fleet import open_fleet

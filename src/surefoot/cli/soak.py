@@ -1,16 +1,13 @@
 """`surefoot soak`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from surefoot.cli import lab
+from surefoot.cli.progress import reporter
 from surefoot.settings import Settings
 from surefoot.storage import write_json
-
-if TYPE_CHECKING:
-    from surefoot.lab.soak.record import Soak, SoakResult
 
 
 @click.command("soak")
@@ -39,7 +36,6 @@ def command(
     Example:
       surefoot soak --profile balanced --tasks 48
     """
-    from surefoot.cli.setup import reporter
     from surefoot.engine.profiles.history import ProfileHistory
     from surefoot.lab.arms import ProfileArm, choose_arms
     from surefoot.lab.soak.loops import Regimen, blank_soak, run_soak
@@ -54,7 +50,7 @@ def command(
         soaks = [await blank_soak(arm) for arm in arms]
         complete = False
         try:
-            with lab.progress("Soaking") as advance:
+            with reporter().progress("Soaking") as advance:
 
                 def on_episode() -> None:
                     advance(sum(len(soak.episodes) for soak in soaks) / (len(soaks) * regimen.tasks))
@@ -65,7 +61,7 @@ def command(
         finally:
             result = judge(soaks[-1], soaks[0] if len(soaks) > 1 else None, complete)
             if complete or soaks[0].episodes:
-                show_soak(result)
+                lab.show_soak(result)
                 if out:
                     write_json(out, result)
         if isinstance(candidate := arms[-1], ProfileArm):
@@ -73,29 +69,3 @@ def command(
         return 0 if result.passed else 1
 
     return lab.run(prove())
-
-
-def show_soak(result: "SoakResult") -> None:
-    soaks = [soak for soak in (result.baseline, result.candidate) if soak]
-    columns = [_figures(soak) for soak in soaks]
-    lab.say("")
-    lab.show_rows(["", *(soak.name for soak in soaks)], [[head, *(c[head] for c in columns)] for head in columns[0]])
-    if result.passed is None:
-        failure = result.baseline and result.baseline.failure
-        lab.say(f"No verdict: {f'the baseline failed: {failure}' if failure else 'the soak was cut short'}.")
-    elif result.passed:
-        lab.say("Soak passed." if result.baseline else "Soak passed. With no baseline, tasks solved were not judged.")
-    else:
-        lab.say(f"Soak failed: {'; '.join(result.reasons)}.")
-
-
-def _figures(soak: "Soak") -> dict[str, str]:
-    return {
-        "tasks solved": f"{soak.count(lambda e: e.solved)}/{len(soak.episodes)}",
-        "malformed turns": f"{soak.count(lambda e: e.malformed)}/{soak.count(lambda e: e.replies)}",
-        "retries": str(soak.count(lambda e: e.retries)),
-        "stalls": str(soak.count(lambda e: e.stalls)),
-        "throughput drift": "-" if soak.speed_drift is None else f"{soak.speed_drift - 1:+.0%}",
-        "memory drift": "-" if soak.memory_growth is None else f"{soak.memory_growth / 1e6:+.0f} MB",
-        "log signatures": "-" if soak.signatures is None else ", ".join(soak.signatures) or "none",
-    }

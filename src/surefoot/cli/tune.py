@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from surefoot.cli import lab
+from surefoot.cli.output import say
+from surefoot.cli.progress import reporter
 from surefoot.errors import SettingsError
 from surefoot.settings import Settings
 from surefoot.storage import write_json
@@ -25,8 +27,6 @@ def command(settings: Settings, budget: float, profiles: list[str], out: Path | 
     Example:
       surefoot tune --budget 10m
     """
-    from surefoot.cli.setup import reporter
-    from surefoot.cli.soak import show_soak
     from surefoot.engine.running.rollout import follow_promotions
     from surefoot.engine.setup import prepare
     from surefoot.lab.tuner.tune import tune
@@ -40,14 +40,14 @@ def command(settings: Settings, budget: float, profiles: list[str], out: Path | 
         if tuning.confirmation.runs[1].samples:
             lab.show_result(tuning.confirmation)
         if tuning.soak:
-            show_soak(tuning.soak)
+            lab.show_soak(tuning.soak)
         name = tuning.profile.name
-        lab.say(f"\n{name}: {tuning.confirmation.runs[1].lineage.profile_flags}")
+        say(f"\n{name}: {tuning.confirmation.runs[1].lineage.profile_flags}")
         if tuning.objections:
-            lab.say(f"Not promoted: {'; '.join(tuning.objections)}.")
+            say(f"Not promoted: {'; '.join(tuning.objections)}.")
         else:
             await follow_promotions(setup, settings.engine)
-            lab.say(f"Promoted {name}; `serve` and the agent now use it. `surefoot profile rollback` takes it back.")
+            say(f"Promoted {name}; `serve` and the agent now use it. `surefoot profile rollback` takes it back.")
         if out:
             write_json(out, tuning.confirmation)
 

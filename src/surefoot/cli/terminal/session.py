@@ -11,7 +11,7 @@ from rich.console import Console
 
 from surefoot.agent.records import records_folder
 from surefoot.api import assemble
-from surefoot.cli.setup import reporter
+from surefoot.cli.progress import reporter
 from surefoot.cli.terminal.approvals import Approvals
 from surefoot.cli.terminal.commands import COMMANDS, Commands
 from surefoot.cli.terminal.completion import Completions

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from surefoot.agent.transcript import Transcript
 from surefoot.backend.base import Backend
 from surefoot.errors import SurefootError
-from surefoot.lab.workloads import CLASSES, Workload, digest
+from surefoot.lab.workloads import CLASSES, Workload, digest, spread_evenly
 from surefoot.lab.workloads.turns import greedy, opening
 from surefoot.messages import Message
 
@@ -27,7 +27,7 @@ class RecordedTurns:
         if not found:
             raise SurefootError(f"no reply of the agent is in {', '.join(map(str, paths))}")
         self.prompts = {
-            kind: [tuple(messages[:index]) for messages, index in turns[:: max(1, len(turns) // most)][:most]]
+            kind: [tuple(messages[:index]) for messages, index in spread_evenly(turns, most)]
             for kind in CLASSES
             if (turns := found[kind])
         }
@@ -35,9 +35,8 @@ class RecordedTurns:
 
     async def make(self, kind: str, repeat: int, backend: Backend) -> Workload:
         blank = await opening(backend, "")
-        return Workload(
-            kind, repeat, replace(blank, messages=self.prompts[kind][repeat], sampling=greedy(_MOST_TOKENS))
-        )
+        turn = replace(blank, messages=self.prompts[kind][repeat], sampling=greedy(_MOST_TOKENS))
+        return Workload(kind, repeat, turn)
 
 
 def _sessions(paths: Sequence[Path]) -> Iterator[list[Message]]:

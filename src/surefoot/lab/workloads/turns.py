@@ -104,6 +104,10 @@ class Turns(Value):
         return Random(self.seed).sample(choices, len(choices))[number % len(choices)]
 
 
+def new_seed() -> int:
+    return Random().getrandbits(24)
+
+
 async def opening(backend: Backend, request: str, module: Module | None = None) -> Conversation:
     """The agent's first request in a project that holds only `module`."""
     with TemporaryDirectory(prefix="surefoot-bench-") as name:

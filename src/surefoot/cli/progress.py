@@ -1,8 +1,9 @@
-"""Shows downloads, builds and engine start-up on standard error."""
+"""Shows slow work on standard error: a bar on a terminal, and otherwise a line now and then."""
 
+import math
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
@@ -10,7 +11,8 @@ import click
 from surefoot.cli.text import printable
 from surefoot.engine.reporter import Advance, Reporter
 
-_SECONDS_BETWEEN_LINES = 5
+_SECONDS_BETWEEN_LINES = 10
+_SHARE_BETWEEN_LINES = 0.01
 
 
 class _LineReporter(Reporter):
@@ -22,13 +24,16 @@ class _LineReporter(Reporter):
     @contextmanager
     def progress(self, label: str) -> Iterator[Advance]:
         self.notice(f"{label}...")
-        shown, shown_at = 0.0, time.monotonic()
+        start = time.monotonic()
+        shown, shown_at = 0.0, -math.inf
 
         def advance(share: float) -> None:
             nonlocal shown, shown_at
-            if share - shown >= 0.1 and time.monotonic() - shown_at >= _SECONDS_BETWEEN_LINES:
-                shown, shown_at = share, time.monotonic()
-                self.notice(f"{label}: {share:.0%}")
+            now = time.monotonic()
+            if shown + _SHARE_BETWEEN_LINES <= share < 1 and now - shown_at >= _SECONDS_BETWEEN_LINES:
+                shown, shown_at = share, now
+                minutes, seconds = divmod(round((now - start) * (1 - share) / share), 60)
+                self.notice(f"{label}: {share:.0%}, about {minutes}:{seconds:02} left")
 
         yield advance
 
@@ -54,10 +59,3 @@ class _TerminalReporter(_LineReporter):
 
 def reporter() -> Reporter:
     return _TerminalReporter() if sys.stderr.isatty() else _LineReporter()
-
-
-def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Plain columns that are never wrapped or cut, so that paths survive a pipe."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in (header, *rows):
-        click.echo(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
