@@ -1,6 +1,5 @@
 """What the lab's commands share: options, a clean stop, and the tables of results."""
 
-import functools
 import math
 import signal
 from collections.abc import Callable, Coroutine
@@ -10,10 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from surefoot.cli.options import Command, with_flags
+from surefoot.cli.options import MODEL_GROUPS, Command, with_settings
 from surefoot.cli.output import say, show_table, show_wide_table
-from surefoot.settings.index import SETTINGS
-from surefoot.settings.load import load_settings
 
 if TYPE_CHECKING:
     from surefoot.lab.results import Result
@@ -25,16 +22,7 @@ NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 
-
-def with_lab_settings(command: Command) -> Command:
-    """The flags of a command that needs a model, but for `--profile`, which each of the lab's defines for itself."""
-
-    @functools.wraps(command)
-    def load(flags: dict[str, object], engine: str | None, **arguments: Any) -> Any:
-        return command(settings=load_settings(flags | ({"engine": engine} if engine else {})), **arguments)
-
-    flagged = with_flags("backend", "model", "context", "guard")(load)
-    return click.option("--engine", help=SETTINGS["engine"].description)(flagged)
+with_lab_settings = with_settings(*MODEL_GROUPS, without="profile")  # each command has a --profile of its own
 
 
 def list_option(*names: str, help: str) -> Callable[[Command], Command]:

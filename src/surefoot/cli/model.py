@@ -20,7 +20,7 @@ def command() -> None:
 
 
 @command.command("list")
-@with_settings("engine")
+@with_settings("engine", without="profile")
 def list_models(settings: Settings) -> None:
     """List the catalogue, strongest first, and what is downloaded. It fetches nothing.
 
@@ -55,7 +55,7 @@ def list_models(settings: Settings) -> None:
 
 @command.command()
 @click.argument("reference", default="")
-@with_settings("engine")
+@with_settings("engine", without="profile")
 def fetch(settings: Settings, reference: str) -> None:
     """Download a model, by default the one that suits this machine, and print its path.
 

@@ -29,9 +29,10 @@ project_option = click.option(
 )
 
 
-def with_flags(*names: str) -> Callable[[Command], Command]:
+def with_flags(*names: str, without: str = "") -> Callable[[Command], Command]:
     """Add a flag for each named setting or group of settings, and pass those that the user gave as `flags`."""
     chosen = [s for s in SETTINGS.values() if (s.group in names or s.name in names) and not s.file_only]
+    chosen = [setting for setting in chosen if setting.name != without]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -49,7 +50,7 @@ def with_flags(*names: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def with_settings(*names: str) -> Callable[[Command], Command]:
+def with_settings(*names: str, without: str = "") -> Callable[[Command], Command]:
     """Like `with_flags`, but pass the loaded `settings`."""
 
     def decorate(command: Command) -> Command:
@@ -57,7 +58,7 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
         def load(flags: dict[str, object], **arguments: Any) -> Any:
             return command(settings=load_settings(flags), **arguments)
 
-        return with_flags(*names)(load)
+        return with_flags(*names, without=without)(load)
 
     return decorate
 

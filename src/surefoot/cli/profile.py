@@ -61,7 +61,7 @@ def list_profiles(settings: Settings) -> None:
 
 @command.command()
 @click.argument("name")
-@with_settings("engine")
+@with_settings("engine", without="profile")
 def promote(settings: Settings, name: str) -> None:
     """Make a profile the one that the engine runs with. A running engine restarts on it.
 
@@ -75,7 +75,7 @@ def promote(settings: Settings, name: str) -> None:
 
 
 @command.command()
-@with_settings("engine")
+@with_settings("engine", without="profile")
 def rollback(settings: Settings) -> None:
     """Take back the last promotion. A running engine restarts on the profile before it.
 
