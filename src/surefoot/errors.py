@@ -39,7 +39,11 @@ class Dropped(BackendError):
 
 
 class Garbled(BackendError):
-    """The server's own parser failed on what the model wrote. Asking again may help."""
+    """What the model wrote could not be parsed before it reached the guard. Asking again may help."""
+
+    def __init__(self, message: str, advice: str = "") -> None:
+        super().__init__(message)
+        self.advice = advice  # for the model
 
 
 class Rejected(BackendError):

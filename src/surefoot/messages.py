@@ -7,9 +7,10 @@ class and field names, so renaming one changes that format.
 """
 
 import os
+from collections.abc import Iterator
 from typing import Any, Literal, dataclass_transform
 
-from msgspec import Struct, field
+from msgspec import Struct, field, json
 
 Json = dict[str, Any]
 
@@ -117,6 +118,15 @@ class Conversation(Value):
     session: str = ""  # the client's own name for the conversation, if it gave one
     live: bool = True  # false if the client waits for the whole reply, so that the guard can still take text back
 
+    @property
+    def blocks(self) -> Iterator[Block]:
+        return (block for message in self.messages for block in message.blocks)
+
+    @property
+    def prefill(self) -> Message | None:
+        """The beginning of the reply, if the client wrote one for the model to continue."""
+        return self.messages[-1] if self.messages and self.messages[-1].role == "assistant" else None
+
 
 class Capabilities(Value):
     """What a server can do, as learnt from the server."""
@@ -210,6 +220,10 @@ RawEvent = Started | Progress | TextDelta | ThinkingDelta | CallDelta | Finished
 
 Event = Started | Progress | TextDelta | ThinkingDelta | ToolCall | Finished
 """What a guarded turn yields. Calls are whole and valid, and come together just before `Finished`."""
+
+
+def json_text(value: object) -> str:
+    return json.encode(value).decode()
 
 
 def new_id(prefix: str) -> str:

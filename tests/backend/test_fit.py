@@ -135,10 +135,16 @@ async def test_a_template_without_tools_gets_the_text_format_and_a_grammar():
     assert "".join(event.name for event in events if isinstance(event, CallDelta)) == "read"
 
 
-async def test_a_flood_of_small_messages_is_refused_without_a_tokenizer_request_for_each(monkeypatch):
+async def test_a_flood_of_small_steps_is_trimmed_without_a_tokenizer_request_for_each(monkeypatch):
     monkeypatch.setattr("surefoot.backend.prompter._MOST_COUNTED_TEXTS", 20)
+    async with serving(upstream := Upstream(window=2048)) as backend:
+        assert text_of(await ask(backend, tool_loop(*[50] * 1000))) == "Ready."
+    assert tokenizer_calls(upstream) < 30
+
+
+async def test_a_flood_that_no_trimming_could_fit_is_refused_uncounted():
     flood = Conversation(tuple(user(f"Remember {number}.") for number in range(2000)))
     async with serving(upstream := Upstream(window=2048)) as backend:
         with pytest.raises(Overflow):
             await backend.fit(flood)
-    assert tokenizer_calls(upstream) < 30
+    assert tokenizer_calls(upstream) == 0

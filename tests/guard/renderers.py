@@ -32,6 +32,15 @@ def dsml(key, value):
     return f'<｜DSML｜parameter name="{key}" string="{is_string}">{raw(value)}</｜DSML｜parameter>\n'
 
 
+def k3(tag, inside, attributes=""):
+    return f"<|open|>{tag}{attributes}<|sep|>{inside}<|close|>{tag}<|sep|>"
+
+
+def k3_argument(key, value):
+    kind = {str: "string", bool: "boolean", list: "array"}.get(type(value), "number")
+    return k3("argument", raw(value), f' key="{key}" type="{kind}"')
+
+
 ESCAPING = {
     "hermes": lambda n, a: f"<tool_call>\n{envelope(n, a)}\n</tool_call>",
     "smollm2": lambda n, a: f"<tool_call>[{envelope(n, a)}]</tool_call>",
@@ -50,6 +59,9 @@ ESCAPING = {
         f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>{n}<｜tool▁sep｜>{dump(a)}<｜tool▁call▁end｜>"
     ),
     "kimi": lambda n, a: f"<|tool_call_begin|>functions.{n}:0<|tool_call_argument_begin|>{dump(a)}<|tool_call_end|>",
+    "cohere": lambda n, a: "<|START_ACTION|>[\n    {}\n]<|END_ACTION|>".format(
+        dump({"tool_call_id": "0", "tool_name": n, "parameters": a})
+    ),
 }
 RAW = {
     "qwen": lambda n, a: "<tool_call>\n<function={}>\n{}</function>\n</tool_call>".format(
@@ -63,6 +75,9 @@ RAW = {
     "minimax": lambda n, a: '<minimax:tool_call>\n<invoke name="{}">\n{}</invoke>\n</minimax:tool_call>'.format(
         n, each(a, lambda k, v: f'<parameter name="{k}">{raw(v)}</parameter>\n')
     ),
+    "kimi_k3": lambda n, a: (
+        k3("response", "") + k3("tools", k3("call", each(a, k3_argument), f' tool="{n}" index="1"'))
+    ),
 }
 
 FRAGMENTS = [
@@ -71,6 +86,7 @@ FRAGMENTS = [
     *("<tool_call>", "</tool_call>", "<function=Read>", "</function>", "<parameter=limit>", "</parameter>"),
     *("<think>", "</think>", "[THINK]", "[/THINK]", "[TOOL_CALLS]", "<|channel|>", "analysis", "final", "<|message|>"),
     *("<|start|>", "assistant", "<|end|>", "<|im_end|>", "<|channel>thought", "<channel|>", "<tool_response>"),
+    *("<|open|>", "<|close|>", "think", "<|sep|>"),
     *(
         "`",
         "```",

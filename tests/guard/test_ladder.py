@@ -1,5 +1,3 @@
-import logging
-
 import pytest
 
 from surefoot.errors import Dropped, Garbled, Overflow, Rejected
@@ -7,11 +5,13 @@ from surefoot.guard.repair import Toolbox
 from surefoot.guard.scanner import Scanner
 from surefoot.messages import (
     Finished,
+    GuardReport,
     Message,
     Note,
     Sampling,
     Started,
     TextDelta,
+    ThinkingDelta,
     Timings,
     Tool,
     ToolCall,
@@ -32,6 +32,11 @@ LOOP = "I will open the file now. " * 2000
 def test_prose_goes_out_before_the_reply_ends(text):
     scanner = Scanner(Toolbox(TOOLS, ToolChoice()))
     assert "".join(delta.text for character in text for delta in scanner.feed(character)) == text
+
+
+def test_prose_streams_again_once_reasoning_in_its_middle_has_closed():
+    deltas = Scanner(None).feed("First.\n<think>Hm.</think>Then more")
+    assert deltas[-2:] == [ThinkingDelta("Hm."), TextDelta("Then more")]
 
 
 def test_each_retry_extends_the_prompt_and_says_what_was_wrong():
@@ -144,6 +149,21 @@ def test_a_server_that_cannot_parse_the_reply_is_asked_again_but_never_answered_
     assert len(backend.requests) == 3
 
 
+def test_advice_on_a_garbled_reply_reaches_the_model_and_the_servers_words_do_not():
+    [hint] = play([Garbled("secret", "Use tags.")], SECOND_TRY).requests[1].messages[-1].blocks
+    assert "Use tags." in hint.text and "secret" not in hint.text
+
+
+def test_a_server_that_fails_while_sizing_the_prompt_ends_the_turn_in_its_own_error():
+    async def fit(conversation):
+        raise Garbled("bad template")
+
+    backend = ScriptedBackend()
+    backend.fit = fit
+    with pytest.raises(Garbled, match="bad template"):
+        play(backend=backend)
+
+
 def test_only_the_clients_own_prompt_is_reported_as_too_long():
     with pytest.raises(Overflow):
         play(Overflow(9, 8))
@@ -175,11 +195,15 @@ def test_a_template_that_opens_the_reasoning_hides_it_from_a_live_stream():
     assert text_of(reply("Hm.\n</think>\n\nDone.")) == text_of(reply("Done.", thinking="Hm.")) == "Done."
 
 
-def test_the_log_names_kinds_and_no_arguments(caplog):
-    caplog.set_level(logging.INFO)
-    play(calls("secret", key="secret"), calls("read", file_path="secret"))
-    assert "repairs=tool_name faults=unknown_tool" in caplog.text
-    assert "secret" not in caplog.text
+@pytest.mark.parametrize("closer", ["</think>", "<|END_THINKING|>", "<|close|>think<|sep|>"])
+def test_a_whole_reply_takes_back_reasoning_that_only_a_closing_tag_reveals(closer):
+    turn = play(reply(f"Hm.{closer}Done."), live=False)
+    assert (turn.thinking, turn.text) == ("Hm.", "Done.")
+
+
+def test_the_report_names_kinds_and_no_arguments():
+    turn = play(calls("secret", key="secret"), calls("read", file_path="secret"))
+    assert turn.finished.guard == GuardReport(("tool_name",), ("unknown_tool",))
 
 
 def test_with_the_guard_off_a_reply_passes_through():

@@ -308,10 +308,31 @@ def test_tags_that_are_data_stay_in_a_command(command):
         "<think>It ends at `</think>`.</think>Done.<|im_end|>",
         "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Done.<|return|>",
         "<|channel>thought\nHm.<channel|>Done.",
+        "<|START_THINKING|>Hm.<|END_THINKING|><|START_RESPONSE|>Done.<|END_RESPONSE|>",
+        "<|open|>think<|sep|>Hm.<|close|>think<|sep|><|open|>response<|sep|>Done.<|close|>response<|sep|>",
+        "Done.<think>Hm.</think>",
+        "Done.<|channel|>analysis<|message|>Hm.",
     ],
 )
 def test_reasoning_and_framing_are_not_shown_as_text(text):
     assert [turn.text for turn in turns(text)] == ["Done."] * 2
+
+
+@pytest.mark.parametrize("tag", ["<think>", "<thinking>", "[THINK]"])
+@pytest.mark.parametrize("rest", ["Then it stops.", "It ends at `</think>`.", "One.\n{tag}\nTwo."])
+def test_an_opening_tag_in_prose_that_never_closes_hides_nothing(tag, rest):
+    text = f"The log has this line:\n{tag}\n{rest.format(tag=tag)}"
+    for turn in turns(text):
+        assert (turn.text, turn.thinking) == (text.replace(tag, ""), "")
+
+
+def test_a_call_after_a_stray_opening_tag_is_rescued():
+    assert [turn.calls for turn in turns(f"Reading it.\n<think>\n{HERMES}")] == [READ] * 2
+
+
+def test_reasoning_after_prose_stays_hidden_when_the_limit_cuts_it():
+    for turn in turns("Done.\n<think>Or is it", stop="max_tokens"):
+        assert (turn.text, turn.thinking) == ("Done.\n", "Or is it")
 
 
 @pytest.mark.parametrize(
@@ -321,6 +342,7 @@ def test_reasoning_and_framing_are_not_shown_as_text(text):
         ([ENVELOPE[:-4]], "cut_call"),
         ([XML[:40]], "cut_call"),
         (["Reading.\n<function=Re"], "cut_call"),
+        (['Reading.\n<|open|>call tool="Read"<|se'], "cut_call"),
         (['[Read(file_path="/a'], "cut_call"),
         ([f"{HERMES}\n{HERMES[:50]}"], "cut_call"),
         (["", ("Read", ARGUMENTS[:-1])], "cut_call"),

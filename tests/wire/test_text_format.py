@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from surefoot.errors import Garbled
 from surefoot.messages import (
     CallDelta,
     Conversation,
@@ -41,7 +42,10 @@ strings = awkward.map("".join)
 valid_calls = st.one_of(
     st.tuples(st.just("bash"), st.fixed_dictionaries({"command": strings}, optional={"timeout": st.integers(0, 99)})),
     st.tuples(st.just("write"), st.fixed_dictionaries({"path": strings, "content": strings.map(lambda s: s + "\n")})),
-    st.tuples(st.just("edit"), st.fixed_dictionaries({"path": st.just("a b.py"), "old": strings, "new": strings})),
+    st.tuples(
+        st.just("edit"),
+        st.fixed_dictionaries({"path": st.sampled_from(["a b.py", "a.md"]), "old": strings, "new": strings}),
+    ),
     st.tuples(st.just("plan"), st.fixed_dictionaries({"steps": st.lists(strings, max_size=2)})),
     st.tuples(st.just("status"), st.just({})),
 )
@@ -90,9 +94,47 @@ def test_a_cut_call_is_never_closed(reply):
         json.loads(arguments)
 
 
-def test_a_fence_with_a_language_nests_inside_a_file():
-    _, [(_, arguments)] = read("@write README.md\n```\nRun:\n```sh\nmake\n```\nDone.\n```")
-    assert json.loads(arguments)["content"] == "Run:\n```sh\nmake\n```\nDone.\n"
+@pytest.mark.parametrize("language", ["sh", " sh", "js title=a.js"])
+def test_a_fence_with_a_language_nests_inside_any_file(language):
+    content = f"Run:\n```{language}\nmake\n```\nDone.\n"
+    _, [(_, arguments)] = read(f"@write notes.txt\n```\n{content}```")
+    assert json.loads(arguments)["content"] == content
+
+
+MARKDOWN = [
+    "Run:\n```\nmake\n```\nDone.\n",
+    "```\n```\n",
+    "```\na\n```\n\n```sh\nb\n```\n```\r\nc\r\n```\r\n",
+    "Plain.\n",
+]
+
+
+@pytest.mark.parametrize("content", MARKDOWN)
+@pytest.mark.parametrize("after", ["", "\n", "\n\nThere it is.", "\nNext:\n@status"])
+def test_bare_fences_nest_inside_a_markdown_file(content, after):
+    prose, [(_, arguments), *others] = read(f"@write README.md\n```\n{content}```{after}")
+    assert json.loads(arguments)["content"] == content
+    assert (prose, len(others)) == (after.removesuffix("@status").strip(), after.count("@"))
+
+
+def test_bare_fences_nest_on_both_sides_of_an_edit_to_markdown():
+    old, new = "```\nmake\n```", "Run:\n```\nninja\n```"
+    _, [(_, arguments)] = read(f"@edit README.md\nold:\n```\n{old}\n```\nnew:\n```\n{new}\n```\neverywhere: true")
+    assert json.loads(arguments) == {"path": "README.md", "old": old, "new": new, "everywhere": True}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '@write a.py\n```\n"""Use:\n```\nrun()\n```\n"""\n```',
+        "@write a.md\n```\nRun:\n```\nmake\n```\nDone.",
+        "@write a.md\n```\nSay:\n```\n@bash rm x\n```\n```",
+    ],
+)
+def test_a_value_whose_end_is_unclear_is_asked_for_again_and_not_cut_short(reply):
+    with pytest.raises(Garbled) as raised:
+        read(reply)
+    assert "four backticks" in raised.value.advice
 
 
 def test_lowering_leaves_only_words():

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -9,8 +10,17 @@ from surefoot.backend.http import Http
 from surefoot.backend.reply import read_reply, without_echo
 from surefoot.backend.tokenizer import Tokenizer
 from surefoot.context.budget import Budget
-from surefoot.context.estimate import IMAGE_TOKENS, Calibration, Estimator, estimate, estimate_text, images_in, text_of
-from surefoot.context.trim import Sizes, trim
+from surefoot.context.estimate import (
+    IMAGE_TOKENS,
+    Calibration,
+    Estimator,
+    block_tokens,
+    estimate,
+    estimate_text,
+    images_in,
+    text_of,
+)
+from surefoot.context.trim import Sizes, Trimmed, trim, untrimmable_blocks
 from surefoot.errors import Overflow
 from surefoot.messages import Conversation, Json, Message, RawEvent, Sampling, Tool, ToolCall, ToolResult, user
 from surefoot.settings import Settings
@@ -19,8 +29,8 @@ from surefoot.wire.outbound import anthropic, chat
 from surefoot.wire.outbound.dialect import Dialect, Server
 from surefoot.wire.outbound.fold import without_images
 
-_FAR = 1.5  # a prompt is not counted while this many times its estimate needs no trimming
-_HOPELESS = 4  # nor is a text of this many windows, and a prompt that stays so large is trimmed no harder
+_FAR = 1.5  # a prompt goes uncounted if it would need no trimming at this many times its estimate
+_HOPELESS = 4  # an estimate of this many windows cannot be wrong enough to be worth counting or trimming harder
 _MOST_COUNTED_TEXTS = 2048  # each costs a request; the first ones, so that no size changes as the history grows
 _ESTIMATE_ERROR = 1.1
 _LEAST_REPLY_SHARE = 1 / 32
@@ -56,7 +66,7 @@ class Prompter:
 
     def uses_text_format(self, conversation: Conversation) -> bool:
         return not self.server.capabilities.tools and (
-            bool(conversation.tools) or any(message.calls or message.results for message in conversation.messages)
+            bool(conversation.tools) or any(isinstance(block, ToolCall | ToolResult) for block in conversation.blocks)
         )
 
     def request(self, conversation: Conversation, dialect: Dialect | None = None) -> Json:
@@ -69,8 +79,9 @@ class Prompter:
     def reply(self, conversation: Conversation) -> AsyncGenerator[list[RawEvent], None]:
         dialect = anthropic if self._needs_messages_route(conversation) else self._dialect
         reply = read_reply(self._http, dialect, lambda: self.request(conversation, dialect))
-        begun = [message.text for message in conversation.messages[-1:] if message.role == "assistant"]
-        return without_echo(reply, begun[0]) if begun and self.server.capabilities.server == "llama.cpp" else reply
+        if conversation.prefill and self.server.capabilities.server == "llama.cpp":
+            return without_echo(reply, conversation.prefill.text)
+        return reply
 
     def _needs_messages_route(self, conversation: Conversation) -> bool:
         """An older llama.cpp names the stop sequence that matched only there, where it takes no grammar or seed."""
@@ -91,17 +102,24 @@ class Prompter:
         estimated = self.calibration.correct(self.estimate(conversation))
         if estimated * _FAR <= Budget.of(self.window, self._settings).limit:
             return leave_for_reply(conversation, self.window - int(estimated * _ESTIMATE_ERROR)), 0
+        if estimated > _HOPELESS * self.window and self._is_beyond_trimming(conversation):
+            raise Overflow(estimated, self.window)
         async with aclosing(self.trims(conversation)) as trims:
-            async for fitted in trims:
-                tokens = await self.count(fitted[0])
+            async for trimmed in trims:
+                tokens = await self.count(trimmed.conversation)
                 if tokens <= self.window * (1 - _LEAST_REPLY_SHARE) or tokens > _HOPELESS * self.window:
                     break
         if tokens >= self.window:
             raise Overflow(tokens, min(self.window, tokens - 1))
-        return leave_for_reply(fitted[0], self.window - tokens), fitted[1]
+        return leave_for_reply(trimmed.conversation, self.window - tokens), trimmed.lost_tokens
 
-    async def trims(self, conversation: Conversation) -> AsyncGenerator[tuple[Conversation, int], None]:
-        """The conversation trimmed to the window, and then ever harder; each with the tokens that it lost."""
+    def _is_beyond_trimming(self, conversation: Conversation) -> bool:
+        """Looks no further than it must, so that a flood of messages is refused without being sized and trimmed."""
+        totals = accumulate(map(block_tokens, untrimmable_blocks(self._visible(conversation))))
+        return any(self.calibration.correct(total) > _HOPELESS * self.window for total in totals)
+
+    async def trims(self, conversation: Conversation) -> AsyncGenerator[Trimmed, None]:
+        """The conversation trimmed to the window, and then ever harder."""
         conversation = self._visible(conversation)
         sizes = await self._sizes(conversation)
         last = None
@@ -111,8 +129,7 @@ class Prompter:
                 yield (last := trimmed)
 
     async def _sizes(self, conversation: Conversation) -> Sizes:
-        texts = (text_of(block) for message in conversation.messages for block in message.blocks)
-        tokens = {text: estimate_text(text) for text in texts}
+        tokens = {text: estimate_text(text) for text in map(text_of, conversation.blocks)}
         countable = [text for text, size in tokens.items() if size <= _HOPELESS * self.window]
         tokens |= await self.tokenizer.sizes(countable[:_MOST_COUNTED_TEXTS])
         opening = replace(conversation, messages=_SAMPLE.messages[:1], sampling=Sampling())
@@ -152,4 +169,4 @@ def leave_for_reply(conversation: Conversation, room: int) -> Conversation:
 
 
 def _images(conversation: Conversation) -> int:
-    return sum(images_in(block) for message in conversation.messages for block in message.blocks)
+    return sum(map(images_in, conversation.blocks))

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from itertools import takewhile
 from operator import eq
 
-import msgspec
-
-from surefoot.messages import Block, Conversation, Image, Thinking, ToolCall, ToolResult
+from surefoot.messages import Block, Conversation, Image, Thinking, ToolCall, ToolResult, json_text
 
 TextSize = Callable[[str], int]
 
@@ -26,12 +24,12 @@ def estimate_text(text: str) -> int:
 def text_of(block: Block) -> str:
     """The part of a block that is tokenized."""
     if isinstance(block, ToolCall):
-        return block.name + msgspec.json.encode(block.arguments).decode()
+        return block.name + json_text(block.arguments)
     return "" if isinstance(block, Image) else block.text
 
 
 def images_in(block: Block) -> int:
-    return len(block.images) if isinstance(block, ToolResult) else isinstance(block, Image)
+    return len(block.images) if isinstance(block, ToolResult) else int(isinstance(block, Image))
 
 
 def block_tokens(block: Block, size: TextSize = estimate_text) -> int:
@@ -40,13 +38,12 @@ def block_tokens(block: Block, size: TextSize = estimate_text) -> int:
 
 def preamble_tokens(conversation: Conversation) -> int:
     """The system text and the tools."""
-    return estimate_text(conversation.system) + estimate_text(msgspec.json.encode(conversation.tools).decode())
+    return estimate_text(conversation.system) + estimate_text(json_text(conversation.tools))
 
 
 def estimate(conversation: Conversation) -> int:
     """A fixed function of the conversation, so every replica gets the same figure."""
-    blocks = (block for message in conversation.messages for block in message.blocks)
-    return preamble_tokens(conversation) + sum(map(block_tokens, blocks))
+    return preamble_tokens(conversation) + sum(map(block_tokens, conversation.blocks))
 
 
 class Estimator:
@@ -68,8 +65,7 @@ class Estimator:
 
 def least_tokens(conversation: Conversation) -> int:
     """A floor for any tokenizer and template: the words, without the reasoning, which a template may leave out."""
-    blocks = (block for message in conversation.messages for block in message.blocks)
-    texts = (text_of(block) for block in blocks if not isinstance(block, Thinking))
+    texts = (text_of(block) for block in conversation.blocks if not isinstance(block, Thinking))
     return sum(len(text.split()) for text in (conversation.system, *texts))
 
 

@@ -11,6 +11,7 @@ What the user wrote, notes, and the model's answers in words are never touched.
 """
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from surefoot.context.clip import head_and_tail, marker
 from surefoot.context.estimate import TextSize, block_tokens, estimate_text, preamble_tokens
 from surefoot.messages import Block, Conversation, Message, Note, Thinking, ToolCall, ToolResult
 
-RECENT_RESULTS = 3
+_RECENT_RESULTS = 3
 _SMALL_TOKENS = 64  # a marker would save next to nothing
 _ARGUMENT_CHARS = 400  # paths and commands stay whole
 _OVERSIZED_SHARE = 0.6  # of the room; the rest lets the next steps follow without another cut
@@ -35,6 +36,11 @@ class Sizes(NamedTuple):
     call_markup: int = 0  # what the template spends on a call and its result, beyond what any two blocks cost
 
 
+class Trimmed(NamedTuple):
+    conversation: Conversation
+    lost_tokens: int
+
+
 @dataclass(slots=True)
 class _Piece:
     """A block, and what is left of it."""
@@ -46,12 +52,12 @@ class _Piece:
     tokens: int
 
 
-def trim(conversation: Conversation, budget: Budget, sizes: Sizes | None = None) -> tuple[Conversation, int]:
-    """The trimmed conversation, and the tokens that it lost. Without `sizes`, it goes by the fixed estimate."""
+def trim(conversation: Conversation, budget: Budget, sizes: Sizes | None = None) -> Trimmed:
+    """Without `sizes`, it goes by the fixed estimate."""
     replay = _Replay(budget, sizes or Sizes(preamble_tokens(conversation)))
     pieces = [replay.add(position, message) for position, message in enumerate(conversation.messages)]
     if not replay.removed:
-        return conversation, 0
+        return Trimmed(conversation, 0)
     messages = []
     dropped_steps = 0
     for message, its_pieces in zip(conversation.messages, pieces, strict=True):
@@ -63,7 +69,13 @@ def trim(conversation: Conversation, budget: Budget, sizes: Sizes | None = None)
             messages.append(Message("user", (Note(marker(f"{dropped_steps} steps of tool use")),)))
             dropped_steps = 0
         messages.append(Message(message.role, blocks))
-    return replace(conversation, messages=tuple(messages)), replay.removed
+    return Trimmed(replace(conversation, messages=tuple(messages)), replay.removed)
+
+
+def untrimmable_blocks(conversation: Conversation) -> Iterator[Block]:
+    for message in conversation.messages:
+        if not message.calls:
+            yield from (block for block in message.blocks if not isinstance(block, ToolResult | Thinking))
 
 
 class _Replay:
@@ -75,7 +87,7 @@ class _Replay:
         self._whole: deque[_Piece] = deque()  # may still become markers
         self._steps: deque[_Piece] = deque()  # calls, the words around them, and results
         self._step_start = 0
-        self._recent_steps: deque[int] = deque(maxlen=RECENT_RESULTS)  # where the step of each recent result starts
+        self._recent_steps: deque[int] = deque(maxlen=_RECENT_RESULTS)  # where the step of each recent result starts
         self._role = "user"
 
     def add(self, position: int, message: Message) -> list[_Piece]:

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from surefoot.guard.faults import Fault
+from surefoot.guard.faults import Fault, Kind
 from surefoot.guard.formats import Draft, read_arguments
 from surefoot.guard.repair import Toolbox, identity
 from surefoot.guard.repetition import LoopWatch
@@ -41,13 +41,13 @@ class Attempt:
     def __init__(self, conversation: Conversation, request: str, *, opens_reasoning: bool) -> None:
         self.finished: Finished | None = None
         self.hopeless = False  # nothing that the model may still write can help
+        self.fault: Fault | None = None  # why it was turned down
         self.repairs: list[str] = []
         self._conversation = conversation
         self._toolbox = Toolbox(conversation.tools, conversation.tool_choice)
-        self._scanner = self._new_scanner(in_reasoning=opens_reasoning)
+        self._scanner = self._new_scanner("</think>" if opens_reasoning else "")
         self._pieces = CallPieces()
         self._text_watch, self._thought_watch = LoopWatch(request), LoopWatch(request)
-        self._looped = False
         self._content: list[str] = []
         self._thoughts: list[Delta] = []  # the reasoning that the server told apart
         self._scanned: list[Delta] = []
@@ -65,6 +65,9 @@ class Attempt:
         calls = sum(len(arguments) for _, arguments in self._pieces.joined())
         return sum(map(len, self._content)) + sum(len(delta.text) for delta in self._thoughts) + calls
 
+    def failed_with(self, kind: Kind) -> bool:
+        return self.fault is not None and self.fault.kind == kind
+
     def feed(self, raw: Delta | CallDelta) -> list[Delta]:
         if isinstance(raw, CallDelta):
             self._pieces.add(raw)
@@ -81,7 +84,7 @@ class Attempt:
             if watch.add(piece) and watch.certain(
                 in_code=self._scanner.markdown.in_fence, in_call=self._scanner.holding
             ):
-                self.hopeless = self._looped = True
+                self.hopeless, self.fault = True, Fault("loop")
         return deltas
 
     def _take_text(self, text: str) -> list[Delta]:
@@ -92,22 +95,25 @@ class Attempt:
 
     def _take_thought(self, text: str) -> list[Delta]:
         if not self._thoughts and not self._content:  # the server splits the reasoning off after all
-            self._scanner = self._new_scanner(in_reasoning=False)
+            self._scanner = self._new_scanner()
         self._thoughts.append(ThinkingDelta(text))
         return self._thoughts[-1:]
 
     def flush(self) -> list[Delta]:
         """The text that was held back, and turned out to be prose."""
-        deltas = self._scanner.finish()
+        deltas = self._scanner.finish(cut=not self.finished or self.finished.stop_reason == "max_tokens")
         self._scanned += deltas
         return deltas
 
     def reread(self) -> None:
         """Take the text before a lone `</think>` for reasoning. It is of use only if that text has not gone out."""
         removed, content = self._scanner.removed, "".join(self._content)
-        is_trailing_debris = self._thoughts and content.rstrip().endswith("</think>")
-        if "unthink" in removed and "think" not in removed and "</think>" in content and not is_trailing_debris:
-            self._scanner = self._new_scanner(in_reasoning=True)
+        if "unthink" not in removed or "think" in removed:
+            return
+        closer = removed["unthink"]
+        is_trailing_debris = self._thoughts and content.rstrip().endswith(closer)
+        if not is_trailing_debris:
+            self._scanner = self._new_scanner(closer)
             self._scanned = self._scanner.feed(content) + self._scanner.finish()
             self.repairs.append("reasoning_in_text")
 
@@ -115,8 +121,8 @@ class Attempt:
         """The reply's valid calls, which may be none. Raises a `Fault` if the model must be asked again."""
         stop_reason = self.finished.stop_reason if self.finished else "end_turn"
         cut = stop_reason == "max_tokens"
-        if self._looped:
-            raise Fault("loop")
+        if self.fault:
+            raise self.fault
         self.repairs += [_REMOVALS.get(role, "stray_tags") for role in self._scanner.removed]
         if calls := self._calls(cut=cut, interrupted=cut or stop_reason == "stop_sequence"):
             return calls
@@ -126,15 +132,16 @@ class Attempt:
             raise Fault("debris")
         if not self.text and self.reasoning.strip():
             raise Fault("reasoning_only")
-        continues = any(message.role == "assistant" for message in self._conversation.messages[-1:])
-        if not self.text and not (cut or continues or stop_reason == "stop_sequence"):
+        if not self.text and not (cut or self._conversation.prefill or stop_reason == "stop_sequence"):
             raise Fault("empty")
         if self._conversation.tools and self._conversation.tool_choice.mode == "required":
             raise Fault("missing_call")
         return []
 
     def _calls(self, *, cut: bool, interrupted: bool) -> list[ToolCall]:
-        parsed = self._pieces.joined()[: -1 if self.hopeless else None]  # stopped as one more repeat began
+        parsed = self._pieces.joined()
+        if self.hopeless:  # it was stopped as one more repeat began
+            parsed.pop()
         if parsed and cut:  # some servers close the JSON of a call that the limit cut
             raise Fault("cut_call")
         calls = [self._toolbox.mend(draft, self.repairs) for call in parsed for draft in self._drafts(*call)]
@@ -156,14 +163,17 @@ class Attempt:
 
     def _drafts(self, name: str, arguments: str) -> list[Draft]:
         values, loose = read_arguments(arguments)
-        self.repairs += ["loose_json"] * loose + ["joined_calls"] * (len(values) > 1)
-        return [Draft(name, value) for value in [value for value in values if value != {}] or [{}]]
+        if loose:
+            self.repairs.append("loose_json")
+        if len(values) > 1:
+            self.repairs.append("joined_calls")
+        return [Draft(name, value) for value in values if value != {}] or [Draft(name, {})]
 
     def _drafts_in_reasoning(self) -> list[Draft]:
         """Only calls that end the reasoning of a reply with no answer. Any other is a draft that the model dropped."""
         if self.text:
             return []
-        scanner = self._new_scanner(in_reasoning=False)
+        scanner = self._new_scanner()
         scanner.feed(self.reasoning)
         scanner.finish()
         return [] if scanner.fault else scanner.drafts[scanner.drafts_before_prose :]
@@ -173,10 +183,13 @@ class Attempt:
         repairs: list[str] = []
         echoes = {identity(call) for call in parsed}
         calls = [call for draft in drafts if identity(call := self._toolbox.mend(draft, repairs)) not in echoes]
-        source = "echoed_call" if not calls else "call_in_text" if self._scanner.drafts else "call_in_reasoning"
-        self.repairs += [source, *(repair for repair in repairs if repair != "stringified_value")]
+        source = "call_in_text" if self._scanner.drafts else "call_in_reasoning"
+        self.repairs += [
+            source if calls else "echoed_call",
+            *(repair for repair in repairs if repair != "stringified_value"),
+        ]
         return calls
 
-    def _new_scanner(self, *, in_reasoning: bool) -> Scanner:
+    def _new_scanner(self, closer: str = "") -> Scanner:
         expects_calls = self._conversation.tools and self._conversation.reply_schema is None
-        return Scanner(self._toolbox if expects_calls else None, in_reasoning=in_reasoning)
+        return Scanner(self._toolbox if expects_calls else None, closer)

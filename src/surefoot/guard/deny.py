@@ -25,6 +25,7 @@ _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "source", "."}
 _FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
 _NOT_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?", re.DOTALL)
 _SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
+_QUOTED = re.compile(r"""\$?'(?P<single>[^']*+)'|"(?P<double>(?:[^"\\]++|\\.)*+)"|\\(?P<escaped>.)""", re.DOTALL)
 _MAX_NESTING = 8
 
 
@@ -66,10 +67,13 @@ def _unquoted(node: "Node") -> str:
     text = (node.text or b"").decode()
     if node.type == "heredoc_body":
         return text
-    try:
-        return " ".join(shlex.split(text.replace("$'", "'")))
-    except ValueError:
-        return text
+    return _QUOTED.sub(_inside_quotes, text)  # `shlex` takes quadratic time on a long string
+
+
+def _inside_quotes(quoted: re.Match[str]) -> str:
+    if quoted["double"]:
+        return re.sub(r'\\(["\\$`])', r"\1", quoted["double"])
+    return quoted["single"] or quoted["escaped"] or ""
 
 
 def _unwrapped(words: Words, depth: int) -> Iterator[Words]:

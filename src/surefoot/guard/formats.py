@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from surefoot.guard.faults import Fault
 from surefoot.guard.literal import Literals
-from surefoot.guard.markup import BAR, NAMESPACE, TAG, skip_space
-from surefoot.guard.tagged import GLM, INVOKE, QWEN, Tagged, read_tagged
+from surefoot.guard.markup import BAR, K3_END, K3_OPEN, NAMESPACE, TAG, skip_space
+from surefoot.guard.tagged import GLM, INVOKE, KIMI_K3, QWEN, Tagged, read_tagged
 
 NAME_KEYS = ("name", "tool", "tool_name", "function")
 ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "params", "tool_input")
-_ENVELOPE_KEYS = {*NAME_KEYS, *ARGUMENT_KEYS, "id", "type", "index"}
+_ENVELOPE_KEYS = {*NAME_KEYS, *ARGUMENT_KEYS, "id", "tool_call_id", "type", "index"}
 
 _NAME = r"(?P<name>[\w.:/-]{1,200}+)"
 _QUOTED_NAME = r"[\"']?(?P<name>[^<>\n\"']{1,160})[\"']?\s*>"
@@ -98,6 +98,7 @@ FORMATS = {
     "function_unshut": _format(rf"<function={_NAME}[ =(]?(?=\{{)", _json_arguments, needs_opener=False),
     "qwen_xml": _format(rf"<function={_QUOTED_NAME}", _tagged(QWEN), needs_opener=False),
     "invoke": _format(rf"<{NAMESPACE}(?:invoke|function) name={_QUOTED_NAME}", _tagged(INVOKE), needs_opener=False),
+    "kimi_k3": _format(rf'{K3_OPEN}call tool="{_NAME}"[^<>\n]*{K3_END}', _tagged(KIMI_K3), needs_opener=False),
     "gemma": _format(rf"call:{_NAME}(?=\s*\{{)", _json_arguments),
     "deepseek": _format(rf"(?:function{_SEPARATOR}(?!\s*\{{))?{_NAME}\s*(?:{_SEPARATOR}|(?=```))", _json_arguments),
     "kimi": _format(rf"{_NAME}\s*<\|tool_call_argument_begin\|>", _json_arguments),

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from surefoot.guard.faults import Fault
 from surefoot.guard.markup import TAG
 from surefoot.guard.repair import Toolbox, identity, without_trailing_tags
-from surefoot.guard.repetition import CERTAIN, STRIDE, LoopWatch
+from surefoot.guard.repetition import CERTAIN, without_loop
 from surefoot.guard.scanner import Scanner
 from surefoot.guard.wording import say
 from surefoot.messages import Block, Conversation, Message, Note, Text, TextDelta, Thinking, ToolCall, ToolResult
@@ -101,7 +101,7 @@ def _is_suspect(block: Block) -> bool:
 
 def _cleaned_block(block: Block, toolbox: Toolbox | None, request: str) -> Block:
     if isinstance(block, Text | Thinking):
-        text = _without_loop(block.text, request)
+        text = without_loop(block.text, request)
         text = prose_of(text, toolbox) if TAG.search(text) else text
         return replace(block, text=text.removesuffix(say("gave_up")))
     if isinstance(block, ToolCall):
@@ -120,25 +120,3 @@ def prose_of(text: str, toolbox: Toolbox | None) -> str:
     scanner = Scanner(toolbox)
     prose = "".join(delta.text for delta in scanner.feed(text) + scanner.finish() if isinstance(delta, TextDelta))
     return text if prose == text else prose.rstrip()
-
-
-def _without_loop(text: str, request: str) -> str:
-    """Keep one round of the first loop, and what follows it."""
-    if len(text) < CERTAIN:
-        return text
-    watch, fences = LoopWatch(request), 0
-    for end in range(STRIDE, len(text) + 1, STRIDE):
-        watch.add(text[end - STRIDE : end])
-        fences += text.count("```", end - STRIDE, end)
-        if unit := watch.certain(in_code=fences % 2 == 1):
-            return _collapsed(text, end, len(unit))
-    return text
-
-
-def _collapsed(text: str, inside: int, period: int) -> str:
-    start, end = inside - period, inside
-    while start and text[start - 1] == text[start - 1 + period]:
-        start -= 1
-    while end < len(text) and text[end] == text[end - period]:
-        end += 1
-    return text[: start + period] + text[end - (end - start) % period :]

@@ -40,7 +40,7 @@ _CHARACTERS_PER_TOKEN = 4
 
 
 class Ladder:
-    """For as long as there is a `prompt`: send it, `feed` the reply, then `settle`. At last, `conclude`."""
+    """Until it is `done`: send its `prompt`, `feed` it the reply or `fail`, then `settle`. At last, `conclude`."""
 
     def __init__(
         self, conversation: Conversation, capabilities: Capabilities, settings: GuardSettings, *, last_resort: bool
@@ -51,12 +51,15 @@ class Ladder:
         self._settings = settings
         self._has_last_word = last_resort
         self._attempts: list[Attempt] = []
-        self._faults: list[Fault] = []
         self._calls: list[ToolCall] | None = None  # set once a reply is accepted
-        self._error: BackendError | None = None
         self._started = False
-        self.prompt: Conversation | None = None
+        self._garbled: Garbled | None = None  # the latest such error
+        self.done = False
         self._begin(self._original)
+
+    @property
+    def retrying(self) -> bool:
+        return len(self._attempts) > 1
 
     @property
     def hopeless(self) -> bool:
@@ -74,23 +77,27 @@ class Ladder:
             self._attempt.finished = raw
             return ()
         if isinstance(raw, Started):
-            first, self._started = not self._started, True
-            return [raw] if first else ()
+            is_first, self._started = not self._started, True
+            return [raw] if is_first else ()
         return [raw] if isinstance(raw, Progress) else self._shown(self._attempt.feed(raw))
 
     def fail(self, error: BackendError) -> None:
         """Raises the error, unless asking again may help or the guard's own retry caused it."""
-        forced = self.prompt and self.prompt.tool_choice.mode == "required" != self._original.tool_choice.mode
-        ours = (isinstance(error, Overflow) and self._faults) or (isinstance(error, Rejected) and forced)
-        if not ours and not isinstance(error, Garbled):
-            raise error
-        self._error = error
+        we_forced_a_call = self.prompt.tool_choice.mode == "required" and self._original.tool_choice.mode != "required"
+        match error:
+            case Garbled():
+                self._garbled, self._attempt.fault = error, Fault("garbled", error.advice)
+            case Rejected() if we_forced_a_call:
+                self._attempt.fault = self._faults[-1]
+            case Overflow() if self.retrying:  # the hint does not fit
+                self._attempts.pop()
+                self.done = True
+            case _:
+                raise error
 
     def settle(self) -> Sequence[Event]:
-        """Judge the attempt, and set the next `prompt`, if any."""
-        prompt, self.prompt = self.prompt, None
-        if isinstance(self._error, Overflow):
-            self._attempts.pop()
+        """Judge the attempt, and either be `done` or set the next `prompt`."""
+        if self.done:
             return ()
         events = self._shown(self._attempt.flush())
         if self._echo and (rest := self._echo.flush()):
@@ -98,49 +105,47 @@ class Ladder:
         if not self._original.live:
             self._attempt.reread()
         try:
-            if self._error:
-                raise Fault("garbled") if isinstance(self._error, Garbled) else self._faults[-1]
             self._calls = self._attempt.judge()
         except Fault as fault:
-            self._faults.append(fault)
-            if prompt and len(self._faults) <= self._settings.retries:
-                self._begin(self._retry(prompt, fault))
+            self._attempt.fault = fault
+            if len(self._attempts) <= self._settings.retries:
+                self._begin(self._retry(fault))
+                return events
+        self.done = True
         return events
 
     def conclude(self, prompt_tokens: int, trimmed_tokens: int) -> list[Event]:
         exhausted = self._calls is None
-        if exhausted and self._faults[-1].kind == "garbled":  # the server's failure is no answer
-            raise self._error if isinstance(self._error, Garbled) else Garbled("the server could not parse the reply")
-        last = self._attempts[-1]
-        events: list[Event] = []
-        speaks = self._has_last_word or not exhausted
-        if speaks and not self._original.live:
-            events += [delta for delta in (ThinkingDelta(last.reasoning), TextDelta(self._best_text())) if delta.text]
-        if speaks and exhausted and not self._best_text():
-            events.append(TextDelta(self._last_resort()))
-        ending = last.finished or Finished("end_turn")
+        if exhausted and self._garbled and self._faults[-1].kind == "garbled":  # the server's failure is no answer
+            raise self._garbled
+        words = self._closing_words() if self._has_last_word or not exhausted else []
+        ending = self._attempts[-1].finished or Finished("end_turn")
         stop_reason = "end_turn" if ending.stop_reason == "tool_use" else ending.stop_reason
         finished = Finished(
             "tool_use" if self._calls else stop_reason,
             self._usage(prompt_tokens),
             self._timings(),
             None if self._calls else ending.stop_sequence,
-            self.report(),
+            self._report(),
             trimmed_tokens,
         )
-        return [*events, *(self._calls or ()), finished]
+        return [*words, *(self._calls or ()), finished]
 
-    def report(self) -> GuardReport:
+    def _report(self) -> GuardReport:
         accepted = self._calls is not None
         repairs = tuple(dict.fromkeys(self._attempts[-1].repairs)) if accepted else ()
         return GuardReport(repairs, tuple(fault.kind for fault in self._faults), exhausted=not accepted)
+
+    @property
+    def _faults(self) -> list[Fault]:
+        return [attempt.fault for attempt in self._attempts if attempt.fault]
 
     def _begin(self, prompt: Conversation) -> None:
         said = [text for attempt in self._attempts if (text := attempt.text)]
         self._echo = EchoFilter(said) if said and self._original.live else None
         self._attempt = Attempt(prompt, self._request, opens_reasoning=self._opens_reasoning)
         self._attempts.append(self._attempt)
-        self.prompt, self._error = prompt, None
+        self.prompt = prompt
 
     def _shown(self, deltas: list[Delta]) -> list[Delta]:
         if not self._original.live:
@@ -150,13 +155,14 @@ class Ladder:
             return [delta for delta in deltas if delta.text]
         return deltas
 
-    def _retry(self, prompt: Conversation, fault: Fault) -> Conversation:
+    def _retry(self, fault: Fault) -> Conversation:
         """The same prompt with a hint at its end. The malformed output stays out, or the model would imitate it."""
-        attempt, attempts = len(self._faults) + 1, self._settings.retries + 1
+        prompt = self.prompt
+        attempt, attempts = len(self._attempts) + 1, self._settings.retries + 1
         hint = say("retry", problem=explain(fault.kind, fault.detail), attempt=attempt, attempts=attempts)
         added = [Message("user", (Note(hint),))]
         # In a tool loop the hint joins the last result: a new user turn makes templates drop earlier reasoning.
-        if not any(message.results for message in self._original.messages[-1:]):
+        if not any(last.results for last in self._original.messages[-1:]):
             said = "" if fault.kind == "loop" else self._attempt.text.rstrip()
             added.insert(0, Message("assistant", (Text(said or say("stand_in")),)))
         # `required` holds the reply to the schemas in the model's own format, and leaves the prompt as it was.
@@ -167,23 +173,31 @@ class Ladder:
         sampling = replace(prompt.sampling, temperature=0)
         return replace(prompt, messages=(*prompt.messages, *added), tool_choice=choice, sampling=sampling)
 
+    def _closing_words(self) -> list[Delta]:
+        """The whole reply for a client that waits for it, and a plain statement if no attempt left any clean text."""
+        text = self._best_text()
+        words: list[Delta] = []
+        if not self._original.live:
+            words += [ThinkingDelta(self._attempts[-1].reasoning), TextDelta(text)]
+        if self._calls is None and not text:
+            follows_text = self._original.live and any(attempt.text for attempt in self._attempts)
+            words.append(TextDelta(("\n\n" if follows_text else "") + self._last_resort()))
+        return [delta for delta in words if delta.text]
+
     def _best_text(self) -> str:
         """The latest clean text. A loop is not clean, and a reply that is accepted stands alone."""
         if self._calls is not None:
             return self._attempts[-1].text
-        texts = [a.text for a, fault in zip(self._attempts, self._faults, strict=True) if fault.kind != "loop"]
+        texts = [attempt.text for attempt in self._attempts if not attempt.failed_with("loop")]
         return next(filter(None, reversed(texts)), "")
 
     def _last_resort(self) -> str:
         policy = self._settings.reasoning_fallback
-        thoughts = [
-            a.reasoning for a, f in zip(self._attempts, self._faults, strict=True) if f.kind == "reasoning_only"
-        ]
+        thoughts = [attempt.reasoning for attempt in self._attempts if attempt.failed_with("reasoning_only")]
         text = thoughts[-1] if thoughts and policy != "off" else ""
         if policy == "sanitized":
             text = prose_of(text, Toolbox(self._original.tools, self._original.tool_choice))
-        follows_text = self._original.live and any(attempt.text for attempt in self._attempts)
-        return "\n\n" * follows_text + (text.strip() or say("gave_up"))
+        return text.strip() or say("gave_up")
 
     def _usage(self, prompt_tokens: int) -> Usage:
         first = self._attempts[0].finished

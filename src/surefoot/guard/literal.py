@@ -46,7 +46,8 @@ class Literals:
         """Step over the token if it comes next."""
         self._skip_blank()
         found = self.text.startswith(token, self.position)
-        self.position += len(token) * found
+        if found:
+            self.position += len(token)
         return found
 
     def value(self, depth: int = 0) -> Any:

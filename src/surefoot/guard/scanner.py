@@ -4,7 +4,8 @@ Prose goes out at once. At a character that may begin a tag or a code fence the 
 decide, and it decides from a bounded window, so chunking cannot change the result. From the first thing that may be a
 call it holds everything, and reads that once, when the reply has ended.
 
-A tag is prose inside code, and where a sentence mentions it: "Qwen wraps calls in <tool_call> tags".
+A tag is prose inside code, and where a sentence mentions it: "Qwen wraps calls in <tool_call> tags". Reasoning that
+opens after prose is held until its closing tag comes; if none does, the opening tag was a stray and the rest is prose.
 """
 
 import re
@@ -26,16 +27,18 @@ _MOST_DOUBTS = 16  # each may cost a pass over the rest of the text
 
 
 class Scanner:
-    """Without a toolbox no call is expected, and the tags of calls are prose."""
+    """Without a toolbox no call is expected, and the tags of calls are prose. A `closer` starts it in reasoning."""
 
-    def __init__(self, toolbox: Toolbox | None, *, in_reasoning: bool = False) -> None:
+    def __init__(self, toolbox: Toolbox | None, closer: str = "") -> None:
         self.drafts: list[Draft] = []
         self.drafts_before_prose = 0  # how many of them have prose after them
         self.fault: Fault | None = None  # why what looked like a call could not be read
-        self.removed: list[str] = []  # the role of each tag that was dropped
+        self.removed: dict[str, str] = {}  # the first tag of each role that was dropped
         self.markdown = Markdown()
         self._toolbox = toolbox
-        self._closer = "</think>" if in_reasoning else ""  # ends the reasoning that the text is in
+        self._closer = closer  # ends the reasoning that the text is in
+        self._aside: list[Delta] | None = None  # that reasoning, while it may yet prove to be prose
+        self._missing_closers: set[str] = set()
         self._last_thought = ""
         self._undecided = ""
         self._held: list[str] = []
@@ -59,9 +62,16 @@ class Scanner:
             return [TextDelta(text)]
         return self._scan(self._undecided + text)
 
-    def finish(self) -> list[Delta]:
+    def finish(self, *, cut: bool = False) -> list[Delta]:
+        """In a reply that was `cut`, reasoning needs no closing tag."""
         self._ended = True
-        return self._scan("".join(self._held) + self._undecided)
+        deltas = self._scan("".join(self._held) + self._undecided)
+        while self._aside and not cut:
+            prose = "".join(delta.text for delta in self._aside)
+            self._missing_closers.add(self._closer)
+            self._aside, self._closer = None, ""
+            deltas += self._scan(prose)
+        return deltas + (self._aside or [])
 
     def _scan(self, text: str) -> list[Delta]:
         """Each step returns the position that it reached; one that cannot advance needs more text."""
@@ -81,12 +91,14 @@ class Scanner:
 
     def _reasoning(self, text: str, position: int) -> int:
         if text.startswith(self._closer, position) and self._last_thought != "`":
-            end, self._closer = position + len(self._closer), ""
+            end = position + len(self._closer)
+            self._out += self._aside or []
+            self._aside, self._closer = None, ""
             return end
         if not self._ended and len(text) - position < len(self._closer) and self._closer.startswith(text[position:]):
             return position
         end = found if (found := text.find(self._closer[0], position + 1)) >= 0 else len(text)
-        self._out.append(ThinkingDelta(text[position:end]))
+        (self._out if self._aside is None else self._aside).append(ThinkingDelta(text[position:end]))
         self._last_thought = text[end - 1]
         return end
 
@@ -156,10 +168,12 @@ class Scanner:
         return self.markdown.has_seen(opener) and not TAG.match(opener)
 
     def _remove(self, tag: re.Match[str], role: str) -> int:
-        self.removed.append(role)
+        self.removed.setdefault(role, tag[0])
         self._gap = []
-        if role == "think":
+        if role == "think" and REASONING[tag[0]] not in self._missing_closers:
             self._closer = REASONING[tag[0]]
+            is_special_token = "|" in tag[0]  # which no model writes by accident
+            self._aside = [] if self._has_prose and not is_special_token else None
         elif role == "stump":
             self.fault = Fault("cut_call")
         elif role == "inner" and self.drafts:
@@ -169,9 +183,10 @@ class Scanner:
     def _read_calls(self, toolbox: Toolbox, tag: re.Match[str], *, doubtful: bool) -> int:
         """In mid-sentence, what does not parse or has the sentence going on after it is an example."""
         text = tag.string
-        self._doubts += doubtful
-        if doubtful and self._doubts > _MOST_DOUBTS:
-            return self._mention(tag)
+        if doubtful:
+            self._doubts += 1
+            if self._doubts > _MOST_DOUBTS:
+                return self._mention(tag)
         try:
             drafts, end = read_calls(text, tag.start(), toolbox.argument_names)
         except Fault as fault:
@@ -221,4 +236,4 @@ class Scanner:
 
 def _spoils_the_rest(tag: re.Match[str]) -> bool:
     """What follows is a made-up result, or the arguments of a call that has lost its beginning."""
-    return tag.lastgroup == "result" or (tag.lastgroup == "inner" and not tag[0].startswith("</"))
+    return tag.lastgroup == "result" or (tag.lastgroup == "inner" and not tag[0].startswith(("</", "<|close|>")))

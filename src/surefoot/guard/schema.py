@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from surefoot.guard.faults import Fault
+from surefoot.json_schema import TYPES, properties_of, required_of, resolve, type_of
 from surefoot.messages import Json
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
 _LARGEST_CACHED_SCHEMA = 32_768
-_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+_MOST_ERRORS = 3
 
 
 class Shape:
@@ -31,7 +33,7 @@ class Shape:
             if isinstance(schema := pending.pop(), dict) and id(schema) not in seen:
                 seen.add(id(schema))
                 self._parts.append(schema)
-                pending.append(self._target(schema.get("$ref")))
+                pending.append(resolve(root, schema.get("$ref")))
                 pending += [part for key in ("anyOf", "oneOf", "allOf") for part in _listed(schema.get(key))]
 
     @cached_property
@@ -39,15 +41,15 @@ class Shape:
         """Empty if the schema does not say."""
         named = {name for name in self._all("type") if isinstance(name, str)}
         values = [*self._all("enum"), *(part["const"] for part in self._parts if "const" in part)]
-        return named | {_TYPE_NAMES.get(type(value), "null") for value in values}
+        return named | set(map(type_of, values))
 
     @cached_property
     def properties(self) -> set[str]:
-        return {name for table in self._all("properties") if isinstance(table, dict) for name in table}
+        return {name for part in self._parts for name in properties_of(part)}
 
     @cached_property
     def required(self) -> set[str]:
-        return {name for name in self._all("required") if isinstance(name, str)}
+        return {name for part in self._parts for name in required_of(part)}
 
     def member(self, name: str) -> "Shape":
         declared = [table[name] for table in self._all("properties") if isinstance(table, dict) and name in table]
@@ -60,17 +62,11 @@ class Shape:
     def _all(self, keyword: str) -> list[Any]:
         return [value for part in self._parts for value in _listed(part.get(keyword))]
 
-    def _target(self, reference: object) -> object:
-        if not isinstance(reference, str) or not reference.startswith("#"):
-            return None
-        target: object = self._root
-        for step in reference.split("/")[1:]:
-            target = target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
-        return target
-
 
 def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def violation(schema: Json, arguments: Json) -> Fault | None:
@@ -78,7 +74,7 @@ def violation(schema: Json, arguments: Json) -> Fault | None:
     validator = _cached_validator(source) if len(source) <= _LARGEST_CACHED_SCHEMA else _validator(source)
     if validator.is_valid(arguments):
         return None
-    errors = [error for _, error in zip(range(3), validator.iter_errors(arguments), strict=False)]
+    errors = list(islice(validator.iter_errors(arguments), _MOST_ERRORS))
     detail = "; ".join(f"{'.'.join(map(str, e.instance_path)) or 'arguments'}: {e.message[:300]}" for e in errors)
     missing = any(error.schema_path[-1:] == ["required"] for error in errors)
     return Fault("missing_argument" if missing else "invalid_argument", f"{detail}.")
@@ -92,17 +88,17 @@ def _validator(source: bytes) -> "Validator":
     try:
         return jsonschema_rs.validator_for(schema, offline=True, mask="the value")
     except (ValueError, jsonschema_rs.ReferencingError):
-        return jsonschema_rs.validator_for(_outline(Shape(schema), schema), offline=True, mask="the value")
+        return jsonschema_rs.validator_for(_outline(schema), offline=True, mask="the value")
 
 
 _cached_validator = lru_cache(maxsize=128)(_validator)
 
 
-def _outline(shape: Shape, schema: Json) -> Json:
+def _outline(schema: Json) -> Json:
     """The required names, and the type of each argument."""
-    known = {*_TYPE_NAMES.values(), "null"}
+    shape, known = Shape(schema), set(TYPES)
     types = {name: shape.member(name).types for name in shape.properties}
     return {
-        "required": sorted(shape.required.intersection(map(str, _listed(schema.get("required"))))),
+        "required": sorted(set(required_of(schema))),
         "properties": {name: {"type": sorted(kinds)} for name, kinds in types.items() if kinds and kinds <= known},
     }

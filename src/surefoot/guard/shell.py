@@ -40,7 +40,9 @@ def stray_tags(command: str) -> list[int]:
         return []
     tail = trailing_tags(command)
     spans = [line.span() for line in _LINE.finditer(command, 0, tail) if only_tags(line[0]) or _opens_argument(line[0])]
-    spans += [(tail, len(command))] * (tail < len(command))
+    has_tail = tail < len(command)
+    if has_tail:
+        spans.append((tail, len(command)))
     if not spans:
         return []
 
@@ -51,7 +53,7 @@ def stray_tags(command: str) -> list[int]:
     root = parse(bytes(script) + b"\n")
     if root.has_error and "<<" in command:  # the grammar lacks some forms of here-document: trust only the tail
         lines = set(map(str.strip, command[:tail].splitlines()))
-        return [tail] * (tail < len(command) and lines.issuperset(_HERE_DOCUMENT.findall(command)))
+        return [tail] if has_tail and lines.issuperset(_HERE_DOCUMENT.findall(command)) else []
     data = bytearray(len(script) + 1)
     for node in descendants(root):
         if node.type in _DATA:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from surefoot.guard.faults import Fault
 from surefoot.guard.literal import read_literal
-from surefoot.guard.markup import NAMESPACE, skip_space
+from surefoot.guard.markup import K3_CLOSE, K3_END, K3_OPEN, NAMESPACE, skip_space
 from surefoot.guard.names import is_path
 from surefoot.messages import Json
 
@@ -25,7 +25,8 @@ def _style(argument: str, shut: str, call: str, end: str, *, own_lines: bool = F
 
 
 _PARAMETER = (
-    rf"<{NAMESPACE}parameter(?:=| name=)[\"']?(?P<key>[^<>\n\"']{{1,160}})[\"']?(?: string=\"(?P<string>\w+)\")? ?>",
+    rf"<{NAMESPACE}parameter(?:=| name=)[\"']?(?P<key>[^<>\n\"']{{1,160}})[\"']?"
+    r'(?: string="(?:(?P<json>false)|\w+)")? ?>',
     rf"</{NAMESPACE}parameter>",
     rf"<{NAMESPACE}(?:function|invoke)(?:=| name=)",
     rf"</{NAMESPACE}(?:function|invoke|tool_calls?|function_calls)>",
@@ -36,6 +37,12 @@ QWEN = _style(*_PARAMETER, own_lines=True)
 INVOKE = _style(*_PARAMETER)
 _GLM_ARGUMENT = r"<arg_key>(?P<key>[^<>]{1,160})</arg_key>(?:\s*<arg_value>|(?=[^<\s][^<]*+</arg_value>))"
 GLM = _style(_GLM_ARGUMENT, "</arg_value>", "<tool_call>", "</tool_call>")
+KIMI_K3 = _style(
+    rf'{K3_OPEN}argument key="(?P<key>[^<>\n"]{{1,160}})"(?: type="(?:string|(?P<json>\w+))")?{K3_END}',
+    f"{K3_CLOSE}argument{K3_END}",
+    f"{K3_OPEN}call ",
+    f"{K3_CLOSE}(?:call|tools){K3_END}",
+)
 
 
 def read_tagged(style: Tagged, text: str, position: int, declared: Collection[str]) -> tuple[Json, int, bool]:
@@ -50,8 +57,10 @@ def read_tagged(style: Tagged, text: str, position: int, declared: Collection[st
         key = tag["key"].strip()
         end, position = _value_end(style, text, tag.end(), {*declared} - {key, *arguments})
         raw = text[tag.end() : end]
-        raw = _without_layout(style, key, _without_named_closer(key, raw) if end == position else raw)
-        value = read_literal(raw) if tag.groupdict().get("string") == "false" else raw
+        if end == position:  # no tag shut it
+            raw = _without_named_closer(key, raw)
+        raw = _without_layout(style, key, raw)
+        value = read_literal(raw) if tag.groupdict().get("json") else raw
         if arguments.setdefault(key, value) != value:
             raise Fault("malformed_call", f"{key!r} is given twice.")
     if not arguments:
@@ -90,7 +99,7 @@ def _call_goes_on(style: Tagged, text: str, position: int) -> bool:
 
 def _before_layout(style: Tagged, text: str, start: int, end: int) -> int:
     """With the closing tag missing, the newline that follows it in the template is no part of the value."""
-    return end - (not style.own_lines and text.endswith("\n", start, end))
+    return end - 1 if not style.own_lines and text.endswith("\n", start, end) else end
 
 
 def _without_named_closer(key: str, value: str) -> str:

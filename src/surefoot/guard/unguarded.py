@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from surefoot.errors import BackendError
 from surefoot.guard.attempt import CallPieces
-from surefoot.messages import CallDelta, Conversation, Event, Finished, GuardReport, Json, RawEvent, ToolCall, new_id
+from surefoot.messages import CallDelta, Conversation, Event, Finished, Json, RawEvent, ToolCall, new_id
 
 
 class Unguarded:
-    hopeless = False
+    hopeless = retrying = False
 
     def __init__(self, conversation: Conversation) -> None:
-        self.prompt: Conversation | None = conversation
+        self.prompt = conversation
+        self.done = False
         self._pieces = CallPieces()
         self._finished = Finished("end_turn")
 
@@ -35,7 +36,7 @@ class Unguarded:
         raise error
 
     def settle(self) -> Sequence[Event]:
-        self.prompt = None
+        self.done = True
         return ()
 
     def conclude(self, prompt_tokens: int, trimmed_tokens: int) -> list[Event]:
@@ -43,9 +44,6 @@ class Unguarded:
         stop_reason = "tool_use" if calls and self._finished.stop_reason == "end_turn" else self._finished.stop_reason
         usage = replace(self._finished.usage, input_tokens=prompt_tokens)
         return [*calls, replace(self._finished, stop_reason=stop_reason, usage=usage, trimmed_tokens=trimmed_tokens)]
-
-    def report(self) -> GuardReport:
-        return GuardReport()
 
 
 def _decoded(arguments: str) -> Json:

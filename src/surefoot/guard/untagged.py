@@ -9,7 +9,7 @@ from surefoot.guard.markup import LONGEST_TAG
 from surefoot.guard.repair import Toolbox
 
 _NAMED = r"""["']?name["']?\s*:\s*["'](?P<tool>[^"']*)["']"""
-_OTHER_KEYS = "|".join([*NAME_KEYS[1:], *ARGUMENT_KEYS, "type", "id", "tool_calls?", "function_call"])
+_OTHER_KEYS = "|".join([*NAME_KEYS[1:], *ARGUMENT_KEYS, "type", "id", "tool_calls?", "tool_call_id", "function_call"])
 _UNFINISHED_OBJECT = r"""\{\s*+["']?\w*+["']?\s*+(?::\s*+(?:["'][^"']*+)?)?"""
 
 # Harmony's and DeepSeek's, when the server has dropped the special tokens before them.
@@ -55,7 +55,7 @@ def is_undecided(window: str, toolbox: Toolbox, *, opens_reply: bool) -> bool:
 def read_untagged(text: str, position: int, toolbox: Toolbox, *, opens_reply: bool) -> tuple[list[Draft], int]:
     """The calls here and where they end; none if it is prose. Raises a `Fault` for what is clearly a broken call."""
     with suppress(Fault):
-        start = position + len("<tools>") * text.startswith("<tools>", position)
+        start = position + len("<tools>") if text.startswith("<tools>", position) else position
         drafts, end = read_calls(text, start, toolbox.argument_names, opened=True)
         if start > position and (closer := _END_OF_TOOLS.match(text, end)):
             return drafts, closer.end()

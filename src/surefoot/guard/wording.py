@@ -15,7 +15,8 @@ def say(key: str, **values: object) -> str:
 
 
 def explain(kind: str, detail: str) -> str:
-    return _tables()["faults"][kind].format(detail=detail)
+    template = _tables()["faults"][kind]
+    return template.format(detail=detail) if detail else template.replace(" {detail}", "")
 
 
 def words(key: str) -> set[str]:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from surefoot.errors import InvalidRequest
 from surefoot.wire.inbound.anthropic import Anthropic
-from surefoot.wire.inbound.body import MAX_DEPTH, decode
+from surefoot.wire.inbound.body import MAX_DEPTH, MAX_MESSAGES, decode
 from surefoot.wire.inbound.chat import Chat
 from surefoot.wire.inbound.responses import Responses
 
@@ -39,6 +39,13 @@ def test_nesting_is_taken_up_to_the_limit_and_refused_past_it(depth):
     assert decode(b"[" * MAX_DEPTH + b"]" * MAX_DEPTH)
     with pytest.raises(InvalidRequest, match="nests deeper than 100"):
         decode(b"[" * depth + b"]" * depth)
+
+
+@pytest.mark.parametrize("dialect", [Anthropic(), Chat(), Responses()])
+def test_more_messages_than_the_limit_are_refused_before_any_is_read(dialect):
+    flood = [None] * (MAX_MESSAGES + 1)
+    with pytest.raises(InvalidRequest, match=r"^(messages|input): .* <= 100000"):
+        dialect.read(json.dumps({"messages": flood, "input": flood}).encode(), {})
 
 
 FIELDS = [

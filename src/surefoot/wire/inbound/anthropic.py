@@ -8,7 +8,7 @@ from typing import Literal
 
 from surefoot.messages import Block, Json, Sampling, Text, Thinking, ToolCall, ToolChoice, Value
 from surefoot.wire.inbound.anthropic_reply import AnthropicReply, error_body
-from surefoot.wire.inbound.body import BadField, Count, Name, decode, each, shaped
+from surefoot.wire.inbound.body import BadField, Count, Messages, Name, decode, each, shaped
 from surefoot.wire.inbound.content import Content, attachment, from_url, text_part, tool_result, unreadable
 from surefoot.wire.inbound.dialect import Exchange, Failure
 from surefoot.wire.inbound.draft import Draft, session_of
@@ -46,7 +46,7 @@ class _OutputConfig(Value):
 
 
 class _Request(Value):
-    messages: list[_Message]
+    messages: Messages[_Message]
     model: str = ""
     system: Content = None
     tools: list[_Tool] | None = None

@@ -12,6 +12,7 @@ from surefoot.messages import (
     ThinkingDelta,
     ToolCall,
     Usage,
+    json_text,
     new_id,
     reply_of,
 )
@@ -72,7 +73,7 @@ class AnthropicReply:
                 return self._words(b"thinking", event.text)
             case ToolCall(id, name, arguments):
                 start = self._start(b"tool_use", id=id, name=name, input={})
-                return start + self._delta("input_json_delta", partial_json=msgspec.json.encode(arguments).decode())
+                return start + self._delta("input_json_delta", partial_json=json_text(arguments))
             case Finished():
                 ending = named_event("message_delta", delta=_ending(event), usage=_usage(event.usage))
                 return self._stop() + ending + named_event("message_stop")

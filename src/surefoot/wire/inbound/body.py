@@ -12,9 +12,11 @@ from surefoot.errors import InvalidRequest
 T = TypeVar("T")
 
 MAX_DEPTH = 100
+MAX_MESSAGES = 100_000  # as in Anthropic's own API
 
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 Count = Annotated[int, msgspec.Meta(ge=1)]
+Messages = Annotated[list[T], msgspec.Meta(max_length=MAX_MESSAGES)]
 
 _TOO_DEEP = f"the request nests deeper than {MAX_DEPTH} levels"
 # An escaped backslash and a whole surrogate pair are matched first, so that only a half is captured.

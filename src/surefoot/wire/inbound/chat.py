@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from surefoot.messages import Json, Sampling, Text, Thinking, ToolCall, Value
-from surefoot.wire.inbound.body import BadField, Count, Name, decode, each, shaped
+from surefoot.wire.inbound.body import BadField, Count, Messages, Name, decode, each, shaped
 from surefoot.wire.inbound.chat_reply import ChatReply
 from surefoot.wire.inbound.content import Content, tool_result
 from surefoot.wire.inbound.dialect import Exchange, Failure
@@ -58,7 +58,7 @@ class _TemplateOptions(Value):
 
 
 class _Request(Value):
-    messages: list[_Message]
+    messages: Messages[_Message]
     model: str = ""
     tools: list[_Tool] | None = None
     tool_choice: Mode | Json | None = None

@@ -18,6 +18,7 @@ from surefoot.messages import (
 )
 from surefoot.wire.inbound.dialect import Failure
 from surefoot.wire.inbound.openai import error_of
+from surefoot.wire.outbound.chat import call_json
 
 _FINISH_REASONS = {"end_turn": "stop", "stop_sequence": "stop", "tool_use": "tool_calls", "max_tokens": "length"}
 
@@ -35,7 +36,7 @@ class ChatReply:
         if thinking := "".join(block.text for block in reply.blocks if isinstance(block, Thinking)):
             message["reasoning_content"] = thinking
         if reply.calls:
-            message["tool_calls"] = [_call(call) for call in reply.calls]
+            message["tool_calls"] = [call_json(call) for call in reply.calls]
         reason = _FINISH_REASONS[finished.stop_reason]
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": reason}
         return {**self._head, "object": "chat.completion", "choices": [choice], "usage": _usage(finished.usage)}
@@ -51,7 +52,7 @@ class ChatReply:
                 return self._delta({"reasoning_content": event.text})
             case ToolCall():
                 self._calls += 1
-                return self._delta({"tool_calls": [{"index": self._calls - 1, **_call(event)}]})
+                return self._delta({"tool_calls": [{"index": self._calls - 1, **call_json(event)}]})
             case Finished():
                 usage = self._chunk(choices=[], usage=_usage(event.usage)) if self._wants_usage else b""
                 return self._delta({}, _FINISH_REASONS[event.stop_reason]) + usage + b"data: [DONE]\n\n"
@@ -73,11 +74,6 @@ class ChatReply:
 
 def _data(body: Json) -> bytes:
     return b"data: %b\n\n" % msgspec.json.encode(body)
-
-
-def _call(call: ToolCall) -> Json:
-    function = {"name": call.name, "arguments": msgspec.json.encode(call.arguments).decode()}
-    return {"id": call.id, "type": "function", "function": function}
 
 
 def _usage(usage: Usage) -> Json:

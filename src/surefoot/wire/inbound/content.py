@@ -4,9 +4,7 @@ import base64
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
-from surefoot.messages import Image, Json, Text, ToolResult, Value
+from surefoot.messages import Image, Json, Text, ToolResult, Value, json_text
 from surefoot.wire.inbound.body import shaped
 
 Content = str | list[Json] | None
@@ -24,7 +22,7 @@ def text_part(part: Json) -> Text:
 
 def unreadable(part: Json) -> Text:
     """Show the model what it can read of a part that has no form in a prompt, so that nothing vanishes unseen."""
-    return Text(f"[Content that cannot be opened here: {msgspec.json.encode(_legible(part)).decode()}]")
+    return Text(f"[Content that cannot be opened here: {json_text(_legible(part))}]")
 
 
 def _legible(value: Any) -> Any:

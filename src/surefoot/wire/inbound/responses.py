@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from surefoot.messages import Json, Sampling, Text, Thinking, ToolCall, Value
-from surefoot.wire.inbound.body import BadField, Count, decode, each, shaped
+from surefoot.wire.inbound.body import BadField, Count, Messages, decode, each, shaped
 from surefoot.wire.inbound.content import Content, text_part, tool_result, unreadable
 from surefoot.wire.inbound.dialect import Exchange, Failure
 from surefoot.wire.inbound.draft import Draft, session_of
@@ -24,7 +24,7 @@ class _ReasoningOptions(Value):
 
 
 class _Request(Value):
-    input: str | list[Json]
+    input: str | Messages[Json]
     model: str = ""
     instructions: str | None = None
     tools: list[Json] | None = None

@@ -4,9 +4,7 @@ import itertools
 import time
 from typing import NamedTuple
 
-import msgspec
-
-from surefoot.messages import Event, Finished, Json, TextDelta, ThinkingDelta, ToolCall, Usage, new_id
+from surefoot.messages import Event, Finished, Json, TextDelta, ThinkingDelta, ToolCall, Usage, json_text, new_id
 from surefoot.wire.inbound.dialect import Failure, named_event
 from surefoot.wire.inbound.openai import error_of
 from surefoot.wire.inbound.responses_tools import FREEFORM_ARGUMENT, Origin
@@ -112,7 +110,7 @@ class ResponsesReply:
             value = call.arguments.get(FREEFORM_ARGUMENT, "")
         else:
             kind, prefix, field = "function_call", "fc_", "arguments"
-            value = msgspec.json.encode(call.arguments).decode()
+            value = json_text(call.arguments)
         item = {"type": kind, "id": new_id(prefix), "call_id": call.id, "name": origin.name}
         if origin.namespace:
             item["namespace"] = origin.namespace

@@ -18,6 +18,7 @@ from surefoot.messages import (
     ThinkingDelta,
     ToolResult,
     Usage,
+    json_text,
 )
 from surefoot.wire.outbound.dialect import Server
 from surefoot.wire.outbound.failures import stream_failure
@@ -149,7 +150,7 @@ class AnthropicReader:
         if usage:
             self._usage |= {name: tokens for name, tokens in usage.items() if isinstance(tokens, int)}
         if event.type == "content_block_stop" and event.index in self._unstreamed:
-            return [CallDelta(event.index, arguments=msgspec.json.encode(self._unstreamed.pop(event.index)).decode())]
+            return [CallDelta(event.index, arguments=json_text(self._unstreamed.pop(event.index)))]
         part = event.delta or event.content_block
         return self._read(part, event.index) if part else []
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import msgspec
-
-from surefoot.messages import Conversation, Image, Json, Sampling, ToolCall, ToolResult
+from surefoot.messages import Conversation, Image, Json, Sampling, ToolCall, ToolResult, json_text
 from surefoot.wire.outbound.chat_stream import ChatReader
 from surefoot.wire.outbound.dialect import Server
 from surefoot.wire.outbound.fold import Replied, Said, fold
@@ -70,12 +68,12 @@ def _assistant(turn: Replied, kind: str) -> Json:
         if kind in ("vllm", "ollama"):
             message["reasoning"] = turn.thinking
     if turn.calls:
-        message["tool_calls"] = [_call(call) for call in turn.calls]
+        message["tool_calls"] = [call_json(call) for call in turn.calls]
     return message
 
 
-def _call(call: ToolCall) -> Json:
-    function = {"name": call.name, "arguments": msgspec.json.encode(call.arguments).decode()}
+def call_json(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": json_text(call.arguments)}
     return {"id": call.id, "type": "function", "function": function}
 
 

@@ -17,6 +17,7 @@ from surefoot.messages import (
     ThinkingDelta,
     Timings,
     Usage,
+    json_text,
 )
 from surefoot.wire.outbound.failures import stream_failure
 
@@ -169,7 +170,7 @@ class _CallKeys:
     def delta(self, piece: _Call) -> CallDelta:
         function = piece.function or _Function()
         name, arguments = function.name or "", function.arguments
-        text = msgspec.json.encode(arguments).decode() if isinstance(arguments, dict) else arguments or ""
+        text = json_text(arguments) if isinstance(arguments, dict) else arguments or ""
         call = self._continued(piece, name, text)
         if not call:
             call = _OpenCall(self.count)

@@ -9,10 +9,9 @@ from typing import Any
 
 import msgspec
 
+from surefoot.json_schema import TYPES, properties_of, required_of, resolve, type_of
 from surefoot.messages import Json, Tool
 
-_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
-_TYPE_OF = {str: "string", float: "number", int: "integer", bool: "boolean", list: "array", dict: "object"}
 _ANY = {"description": "Any value."}  # llama.cpp may read an empty schema as "any object"
 _BOUNDS = {"minimum": 2**31, "maximum": 2**31, "minItems": 8, "maxItems": 16}  # kept up to these sizes
 _MAX_REPETITIONS = 1000
@@ -73,7 +72,7 @@ class _Simplifier:
         reference = schema.get("$ref")
         if isinstance(reference, str) and reference not in inside and self._references_left:
             self._references_left -= 1
-            simple = _merge(simple, self.visit(self._resolve(reference), (*inside, reference), depth + 1))
+            simple = _merge(simple, self.visit(resolve(self._root, reference), (*inside, reference), depth + 1))
         options = [self.visit(part, inside, depth + 1) for part in _list(schema.get("anyOf") or schema.get("oneOf"))]
         if options and all("type" in option or "anyOf" in option for option in options):
             simple["anyOf"] = options
@@ -81,8 +80,8 @@ class _Simplifier:
 
     def _containers(self, schema: Json, inside: tuple[str, ...], depth: int) -> Json:
         simple: Json = {}
-        properties, extra = schema.get("properties"), schema.get("additionalProperties")
-        if isinstance(properties, dict) and properties:
+        extra = schema.get("additionalProperties")
+        if properties := properties_of(schema):
             simple["type"] = _type(schema) or "object"
             simple["properties"] = {
                 name: self.visit(shape, inside, depth) or _ANY for name, shape in properties.items()
@@ -93,26 +92,18 @@ class _Simplifier:
                 simple["additionalProperties"] = True
         if isinstance(extra, dict):
             simple["additionalProperties"] = self.visit(extra, inside, depth) or True
-        if required := [name for name in _list(schema.get("required")) if isinstance(name, str)]:
+        if required := required_of(schema):
             simple["required"] = required
         if "items" in schema or "array" in (_list(schema.get("type")) or [schema.get("type")]):
             items = None if "prefixItems" in schema else schema.get("items")
             simple["items"] = self.visit(items, inside, depth) or _ANY  # gpt-oss's template fails without them
         return simple
 
-    def _resolve(self, reference: str) -> object:
-        """Only a pointer into the same schema: the server must never be given an address to fetch."""
-        start, *steps = reference.split("/")
-        target: object = self._root if start == "#" else None
-        for step in steps:
-            target = target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
-        return target
-
 
 def _scalars(schema: Json) -> Json:
     simple: Json = {}
     values = [schema["const"]] if "const" in schema else _list(schema.get("enum"))
-    if kind := _type(schema) or _one_or_many([_TYPE_OF.get(type(value), "null") for value in values]):
+    if kind := _type(schema) or _one_or_many([type_of(value) for value in values]):
         simple["type"] = kind
     if isinstance(schema.get("description"), str):
         simple["description"] = schema["description"]
@@ -129,7 +120,7 @@ def _scalars(schema: Json) -> Json:
 
 def _type(schema: Json) -> str | list[str]:
     stated = schema.get("type")
-    return _one_or_many([kind for kind in _list(stated) or [stated] if kind in _TYPES])
+    return _one_or_many([kind for kind in _list(stated) or [stated] if kind in TYPES])
 
 
 def _one_or_many(kinds: list[str]) -> str | list[str]:

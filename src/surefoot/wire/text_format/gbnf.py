@@ -2,10 +2,9 @@
 
 from importlib.resources import files
 
-import msgspec
-
-from surefoot.messages import Conversation, Json, Tool
-from surefoot.wire.text_format.layout import ANSWER, FENCE, MARK, Argument, layout_of, properties_of, required_of
+from surefoot.json_schema import properties_of, required_of
+from surefoot.messages import Conversation, Json, Tool, json_text
+from surefoot.wire.text_format.layout import ANSWER, FENCE, MARK, Argument, layout_of
 
 _COMMON_RULES = files(__package__).joinpath("common.gbnf").read_text("utf-8")
 _DEEPEST_SCHEMA = 4  # below this any JSON will do; the guard validates the rest
@@ -16,8 +15,7 @@ def grammar(conversation: Conversation) -> str | None:
         return None
     choice = conversation.tool_choice
     calls = [_call(tool) for tool in conversation.tools if not choice.only or tool.name in choice.only]
-    is_prefilled = bool(conversation.messages) and conversation.messages[-1].role == "assistant"
-    answer = "" if is_prefilled else _literal(ANSWER)
+    answer = "" if conversation.prefill else _literal(ANSWER)
     if choice.mode == "none" or not calls:
         return f"root ::= {answer} prose\n{_COMMON_RULES}"
     # One call a reply: allowed a second, a model that was never trained on tools goes on making them up.
@@ -56,7 +54,7 @@ def _one_line(argument: Argument) -> str:
 def _json(schema: Json, depth: int) -> str:
     kind, options, items = schema.get("type"), schema.get("enum"), schema.get("items")
     if options and isinstance(options, list):
-        return _either([_literal(msgspec.json.encode(option).decode()) for option in options])
+        return _either([_literal(json_text(option)) for option in options])
     if kind in ("string", "integer", "number", "boolean"):
         return str(kind)
     if kind == "array" and depth and isinstance(items, dict):
@@ -65,7 +63,7 @@ def _json(schema: Json, depth: int) -> str:
     if kind == "object" and depth and (required := required_of(schema)):
         properties = properties_of(schema)
         members = [
-            f'{_literal(_quoted(name))} ":" " "? {_json(properties.get(name, {}), depth - 1)}' for name in required
+            f'{_literal(json_text(name))} ":" " "? {_json(properties.get(name, {}), depth - 1)}' for name in required
         ]
         optional = " (comma member)*" if properties.keys() - required else ""
         return f'"{{" {" comma ".join(members)}{optional} "}}"'
@@ -74,10 +72,6 @@ def _json(schema: Json, depth: int) -> str:
 
 def _either(options: list[str]) -> str:
     return f"({' | '.join(options)})"
-
-
-def _quoted(text: str) -> str:
-    return msgspec.json.encode(text).decode()
 
 
 def _literal(text: str) -> str:

@@ -3,10 +3,12 @@
 import re
 from typing import Literal, NamedTuple
 
+from surefoot.json_schema import properties_of, required_of
 from surefoot.messages import Json, Tool
 
 MARK = "@"
 FENCE = "```"
+MARKDOWN = (".md", ".mdx", ".markdown")  # files that are expected to hold fences of their own
 ANSWER = "@answer "  # leads prose, so that a model picks between names rather than sliding into chat
 
 _WHOLE_FILE = re.compile(r"contents?|file_?text", re.IGNORECASE)
@@ -49,18 +51,6 @@ def layout_of(tool: Tool) -> Layout:
         headline=first if first and first.form in ("line", "line or fence") else None,
         unlabelled=fences[0] if len(fences) == 1 else None,
     )
-
-
-def properties_of(schema: Json) -> dict[str, Json]:
-    properties = schema.get("properties")
-    if not isinstance(properties, dict):
-        return {}
-    return {name: part if isinstance(part, dict) else {} for name, part in properties.items()}
-
-
-def required_of(schema: Json) -> list[str]:
-    required = schema.get("required")
-    return [name for name in required if isinstance(name, str)] if isinstance(required, list) else []
 
 
 def _form(name: str, schema: Json) -> Form:

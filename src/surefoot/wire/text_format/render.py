@@ -4,10 +4,21 @@ import re
 from collections.abc import Iterator
 from importlib.resources import files
 
-import msgspec
 from msgspec.structs import replace
 
-from surefoot.messages import Block, Conversation, Json, Message, Note, Text, Tool, ToolCall, ToolChoice, ToolResult
+from surefoot.messages import (
+    Block,
+    Conversation,
+    Json,
+    Message,
+    Note,
+    Text,
+    Tool,
+    ToolCall,
+    ToolChoice,
+    ToolResult,
+    json_text,
+)
 from surefoot.wire.text_format.layout import ANSWER, FENCE, MARK, Argument, Layout, layout_of
 
 _INSTRUCTIONS = files(__package__).joinpath("prompt.txt").read_text("utf-8").strip()
@@ -62,7 +73,7 @@ def _write_call(name: str, values: Json, layout: Layout) -> str:
     for argument in [*known, *unknown]:
         value = values[argument.name]
         if argument.form == "json" or not isinstance(value, str):
-            lines.append(f"{argument.name}: {msgspec.json.encode(value).decode()}")
+            lines.append(f"{argument.name}: {json_text(value)}")
         elif argument.form == "fence" or "\n" in value or not value or value != value.strip():
             label = [] if argument is layout.unlabelled else [f"{argument.name}:"]
             lines += [*label, fenced(value if argument.keeps_final_newline or not value else value + "\n")]
@@ -94,6 +105,6 @@ def _placeholder(argument: Argument) -> str:
     elif schema.get("type") in ("string", "integer", "number", "boolean"):
         shape = argument.name if schema["type"] == "string" else schema["type"]
     else:
-        shape = f"JSON {msgspec.json.encode(schema).decode()}"
+        shape = f"JSON {json_text(schema)}"
     description = argument.schema.get("description")
     return f"<{shape}: {description}>" if description else f"<{shape}>"
