@@ -42,5 +42,5 @@ def failure_of(request: web.Request, problem: Exception) -> Failure:
     """What to tell the client. A fault of the gateway's own goes to the log."""
     if isinstance(problem, SurefootError):
         return Failure.of(problem)
-    log_event("failed", logging.ERROR, exc_info=problem, request_id=request[REQUEST_ID])
+    log_event("failed", logging.ERROR, problem, request_id=request[REQUEST_ID])
     return Failure(500, f"the gateway failed with {type(problem).__name__}; its log has the details")

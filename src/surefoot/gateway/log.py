@@ -12,8 +12,8 @@ _LARGEST_FILE = 10 * 2**20
 _logger = logging.getLogger("surefoot.gateway")
 
 
-def log_event(event: str, level: int = logging.INFO, /, *, exc_info: Exception | None = None, **fields: object) -> None:
-    _logger.log(level, event, exc_info=exc_info, extra={"fields": fields})
+def log_event(event: str, level: int = logging.INFO, crash: Exception | None = None, /, **fields: object) -> None:
+    _logger.log(level, event, exc_info=crash, extra={"fields": fields})
 
 
 def log_to(path: Path | None = None) -> None:
