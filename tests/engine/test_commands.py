@@ -58,7 +58,7 @@ def test_promotions_and_rollbacks_show_in_the_list(surefoot, engine, model):
 
     assert "has not been soaked" in profile("promote", "ngram-mod")[1]
     assert "*  ngram-mod" in profile("list")[1]
-    assert [profile("promote", name)[0] for name in ("aggressive", "draft-mtp")] == [1, 1]
+    assert [profile("promote", name)[0] for name in ("aggressive", "draft-mtp")] == [1, 2]
     assert "now default" in profile("rollback")[1]
     listing = profile("list")[1]
     assert "*  default" in listing and "rollback  ngram-mod" in listing

@@ -1,3 +1,5 @@
+import math
+from collections import Counter
 from random import Random
 
 import pytest
@@ -11,6 +13,7 @@ from surefoot.lab.tuner.costs import PROBE_DRAFTER, SIZES, Costs, measure_costs
 from surefoot.lab.tuner.replay import DRAFTERS, Link, Tape, Trace, replay
 from surefoot.lab.tuner.search import Search
 from surefoot.lab.tuner.stages import Stages
+from surefoot.lab.tuner.verdict import fastest, objections_to
 from surefoot.lab.workloads.turns import opening
 from surefoot.settings import Settings
 from surefoot.settings.backend import BackendSettings
@@ -19,7 +22,7 @@ from tests.lab.support import LINEAGE, result, soak, turns
 
 FILE = list(range(100, 300))
 COPY = Trace("rewrite", [0, *FILE, *range(1000, 1070)], FILE[:161])
-CHEAP_BATCHES = Costs(0.01, {1: 1, 4: 1.6, 16: 4, 64: 14})
+CHEAP_BATCHES = Costs(0.01, {1: 1, 4: 1.6, 8: 2.5, 16: 4, 32: 7.5, 64: 14})
 DEAR_BATCHES = Costs(0.01, {1: 1, 64: 70})
 
 
@@ -53,22 +56,64 @@ def test_five_poor_drafts_empty_the_pool():
     assert batches([Link("ngram-mod", 1, 3)], COPY, scattered) == {4: 5, 1: 3}
 
 
+def explored(costs, *traces):
+    search = Search(traces, costs)
+    for _ in search.explore(costs):
+        pass
+    return search
+
+
 def best(costs):
     random = Random(1)
     chatter = Trace("prose", random.choices(range(12), k=100), random.choices(range(12), k=40))
-    search = Search([COPY, chatter], costs)
-    for _ in search.explore(costs):
-        pass
-    return search.rank(costs)[0]
+    return explored(costs, COPY, chatter).rank(costs)[0]
 
 
 def test_the_search_speeds_up_copying_without_slowing_prose():
-    speedups = best(CHEAP_BATCHES).speedups
+    speedups = best(CHEAP_BATCHES).decode
     assert speedups["rewrite"] > 3.5 and speedups["prose"] >= 0.98
 
 
 def test_where_batches_save_nothing_the_search_drafts_nothing():
     assert best(DEAR_BATCHES).chain == ()
+
+
+def test_the_search_goes_by_time_saved_and_not_by_the_ratio_of_a_short_turn():
+    call = Trace("tool_call", [0, *range(2000, 2100)], range(2000, 2008))
+    search = explored(CHEAP_BATCHES, COPY, call)
+    ranked = search.rank(CHEAP_BATCHES)
+    seconds = {chain: sum(map(CHEAP_BATCHES.of, made.values())) for chain, made in search.replayed.items()}
+    by_ratios = max(ranked, key=lambda forecast: math.prod(forecast.decode.values()))
+    assert seconds[ranked[0].chain] == min(seconds[each.chain] for each in ranked if each.safe)
+    assert seconds[ranked[0].chain] < seconds[by_ratios.chain]
+
+
+def test_a_set_up_that_decodes_faster_but_reads_prompts_slower_is_not_safe():
+    search = explored(CHEAP_BATCHES, COPY)
+    halved = {size: seconds / 2 for size, seconds in CHEAP_BATCHES.batch.items()}
+    assert search.rank(Costs(0.01, halved))[0].safe
+    assert not search.rank(Costs(0.0112, halved))[0].safe
+
+
+def test_a_batch_of_a_size_that_was_not_timed_costs_as_much_as_the_next():
+    assert [Costs(0, {1: 1, 4: 2, 16: 4}).of(Counter([size])) for size in (4, 12, 32)] == [2, 4, 8]
+
+
+def long_turns(speed, prefill_seconds):
+    return turns(speed, speed, kind="long_context", prompt_tokens=2000, prefill_seconds=prefill_seconds)
+
+
+@pytest.mark.parametrize(("prefill_seconds", "winner"), [(12, 1), (16, 0)])
+def test_faster_decoding_does_not_make_up_for_slower_whole_turns(prefill_seconds, winner):
+    plain, rival = turns(10, 10) + long_turns(40, 12), turns(30, 30) + long_turns(56, prefill_seconds)
+    measured = result(plain, rival, classes=("edit", "long_context"))
+    assert fastest(measured) == winner
+    assert list(objections_to(measured)) == ([] if winner else ["its whole long_context turns run at 0.82x"])
+
+
+def test_a_longer_reply_is_not_a_slower_turn():
+    rambling = turns(80, 80, output_tokens=1001, decode_seconds=12.5)
+    assert fastest(result(turns(40, 40), rambling)) == 1
 
 
 def confirmation(edit=(80, 81, 79), prose=(40, 41, 39), **fields):
@@ -87,7 +132,7 @@ def confirmation(edit=(80, 81, 79), prose=(40, 41, 39), **fields):
     ],
 )
 def test_a_winner_that_does_not_hold_up_is_refused(measured, objection):
-    (found,) = tuning.objections_to(measured)
+    (found,) = objections_to(measured)
     assert objection in found
 
 

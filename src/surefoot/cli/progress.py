@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import click
 
 from surefoot.cli.text import printable
-from surefoot.engine.reporter import Advance, Reporter
+from surefoot.engine.reporter import Advance, Reporter, readable_time
 
 _SECONDS_BETWEEN_LINES = 10
 _SHARE_BETWEEN_LINES = 0.01
@@ -32,8 +32,7 @@ class _LineReporter(Reporter):
             now = time.monotonic()
             if shown + _SHARE_BETWEEN_LINES <= share < 1 and now - shown_at >= _SECONDS_BETWEEN_LINES:
                 shown, shown_at = share, now
-                minutes, seconds = divmod(round((now - start) * (1 - share) / share), 60)
-                self.notice(f"{label}: {share:.0%}, about {minutes}:{seconds:02} left")
+                self.notice(f"{label}: {share:.0%}, about {readable_time((now - start) * (1 - share) / share)} left")
 
         yield advance
 

@@ -34,6 +34,11 @@ def readable_size(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
+def readable_time(seconds: float) -> str:
+    minutes, rest = divmod(max(0, round(seconds)), 60)
+    return f"{minutes}:{rest:02}"
+
+
 def follow_counter(output: str, advance: Advance) -> None:
     """Advance to the last `[12/340]` or `[ 4%]` in a program's output."""
     if counters := re.findall(r"^\[ *(\d+)(?:%|/ *(\d+))\]", output, re.MULTILINE):

@@ -9,11 +9,9 @@ from msgspec.structs import asdict
 from surefoot.errors import SurefootError
 from surefoot.lab.results import Result, Run, Sample, Work
 from surefoot.lab.stats import Ratio, more_often
-from surefoot.lab.summary import paired, speed_ratio
+from surefoot.lab.summary import Pairs, by_class, paired, speed_ratio
 
 LEAST_LOSS_SECONDS = 0.02  # for each turn; anything smaller is the scheduler's doing
-
-Pairs = list[tuple[Sample, Sample]]
 
 _SPEEDS: dict[str, Callable[[Sample], Work]] = {
     "decode": lambda sample: sample.generation,
@@ -55,8 +53,8 @@ def compare(before: Result, after: Result, tolerance: float) -> Comparison:
     comparison = Comparison([], [], [])
     for old, new in _matching_runs(before, after):
         pairs = paired(new.samples, old.samples)
-        for kind in dict.fromkeys(sample.kind for sample, _ in pairs):
-            comparison.changes.extend(_changes(new.name, [pair for pair in pairs if pair[0].kind == kind], tolerance))
+        for kind, alike in by_class(pairs).items():
+            comparison.changes.extend(_changes(new.name, kind, alike, tolerance))
         comparison.mishaps.extend(_mishaps(new.name, pairs))
         comparison.lineage.extend(line for line in _differences(old, new) if line not in comparison.lineage)
     if not comparison.mishaps and not any(change.ratio.pairs > 1 for change in comparison.changes):
@@ -80,7 +78,7 @@ def _matching_runs(before: Result, after: Result) -> list[tuple[Run, Run]]:
     raise Unlike(f"these results have no profile in common: {was} against {now}")
 
 
-def _changes(run: str, pairs: Pairs, tolerance: float) -> Iterator[Change]:
+def _changes(run: str, kind: str, pairs: Pairs, tolerance: float) -> Iterator[Change]:
     timed = all(sample.decode_seconds for pair in pairs for sample in pair)
     for measure, work_of in (_SPEEDS if timed else _SPEEDS | _UNTIMED).items():
         works = [(work_of(new), work_of(old)) for new, old in pairs]
@@ -89,7 +87,7 @@ def _changes(run: str, pairs: Pairs, tolerance: float) -> Iterator[Change]:
                 new.seconds - new.tokens / old.rate for new, old in works if new.tokens and new.seconds and old.rate
             )
             slower = ratio.high is not None and ratio.high < 1 - tolerance and lost > LEAST_LOSS_SECONDS
-            yield Change(run, pairs[0][0].kind, measure, ratio, slower)
+            yield Change(run, kind, measure, ratio, slower)
 
 
 def _mishaps(run: str, pairs: Pairs) -> Iterator[str]:

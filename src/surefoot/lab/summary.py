@@ -6,16 +6,25 @@ from collections.abc import Sequence
 from surefoot.lab.results import Sample, Summary, Versus, Work
 from surefoot.lab.stats import Ratio, paired_ratio, rate, spread, total
 
+Pairs = list[tuple[Sample, Sample]]
+
 
 def summarise(samples: Sequence[Sample], baseline: Sequence[Sample] | None = None) -> dict[str, Summary]:
     kinds = dict.fromkeys(sample.kind for sample in samples)
     return {kind: _summarise([sample for sample in samples if sample.kind == kind], baseline) for kind in kinds}
 
 
-def paired(samples: Sequence[Sample], baseline: Sequence[Sample]) -> list[tuple[Sample, Sample]]:
+def paired(samples: Sequence[Sample], baseline: Sequence[Sample]) -> Pairs:
     """Each sample with the one in `baseline` that did the same work."""
     twins = {(sample.kind, sample.repeat): sample for sample in baseline}
     return [(sample, twin) for sample in samples if (twin := twins.get((sample.kind, sample.repeat)))]
+
+
+def by_class(pairs: Pairs) -> dict[str, Pairs]:
+    classes: dict[str, Pairs] = {}
+    for sample, twin in pairs:
+        classes.setdefault(sample.kind, []).append((sample, twin))
+    return classes
 
 
 def speed_ratio(works: Sequence[tuple[Work, Work]]) -> Ratio | None:
@@ -46,7 +55,7 @@ def _summarise(samples: list[Sample], baseline: Sequence[Sample] | None) -> Summ
     )
 
 
-def _versus(pairs: list[tuple[Sample, Sample]]) -> Versus:
+def _versus(pairs: Pairs) -> Versus:
     return Versus(
         decode=speed_ratio([(new.generation, old.generation) for new, old in pairs]),
         prefill=speed_ratio([(new.prefill, old.prefill) for new, old in pairs]),

@@ -11,7 +11,7 @@ from surefoot.errors import Dropped
 from surefoot.messages import Json
 from surefoot.settings.engine import Drafter
 
-# Quantised CPU kernels work on four rows at once, so the sizes between these cost as much as the next one, or more.
+# Kernels work on 4, 16 or 64 rows at once, so a size between these can cost as much as the next one, or more.
 SIZES = (1, 4, 8, 16, 32, 64)
 PROBE_DRAFTER = Drafter(kind="ngram-simple", match=8, draft_max=SIZES[-1] - 1)
 
@@ -21,19 +21,16 @@ _PASSES = 2
 
 
 class Costs(NamedTuple):
-    prefill_token: float  # seconds
+    prefill_token: float  # seconds, deep in the prompt, where set-ups differ most
     batch: dict[int, float]  # seconds by size; always has size 1
 
     def of(self, batches: Counter[int]) -> float:
         return sum(count * self._of_size(size) for size, count in batches.items())
 
     def _of_size(self, size: int) -> float:
-        below = max(known for known in self.batch if known <= size)
-        above = min((known for known in self.batch if known >= size), default=below)
-        if above == below:
-            return self.batch[below] * size / below
-        padded = min(above, size + -size % 4)
-        return self.batch[below] + (self.batch[above] - self.batch[below]) * (padded - below) / (above - below)
+        if larger := [known for known in self.batch if known >= size]:
+            return self.batch[min(larger)]
+        return self.batch[max(self.batch)] * size / max(self.batch)
 
 
 async def measure_costs(url: str, key: str, text: Sequence[int], depth: int) -> Costs:
@@ -46,7 +43,7 @@ async def measure_costs(url: str, key: str, text: Sequence[int], depth: int) -> 
     seconds: dict[int, list[float]] = defaultdict(list)
     async with aiohttp.ClientSession(url, headers={"Authorization": f"Bearer {key}"}, raise_for_status=True) as session:
 
-        async def complete(tokens: int) -> Json:
+        async def complete(tokens: int, prompt: list[int] = prompt) -> Json:
             request = {"prompt": prompt, "n_predict": tokens, "temperature": 0, "ignore_eos": True}
             try:
                 async with session.post("/completion", json=request) as response:
@@ -55,13 +52,12 @@ async def measure_costs(url: str, key: str, text: Sequence[int], depth: int) -> 
             except aiohttp.ClientError as problem:
                 raise Dropped(f"the engine failed while its batches were timed: {problem}") from None
 
-        first = await complete(1)
+        await complete(1, prompt[: depth // 2])
+        deep = await complete(1)
         # Every figure is a ratio to the batch of one, so it is measured beside each of the others.
         for size in [size for other in SIZES[1:] for size in (1, other)] * _PASSES:
             timings = await complete(size + 1)
             if timings.get("draft_n_accepted", 0) == size - 1:
                 seconds[size].append(timings["predicted_ms"] / 1000)
-    return Costs(
-        first["prompt_ms"] / first["prompt_n"] / 1000,
-        {size: statistics.median_low(times) for size, times in seconds.items()},
-    )
+    batch = {size: statistics.median_low(times) for size, times in seconds.items()}
+    return Costs(deep["prompt_ms"] / deep["prompt_n"] / 1000, batch)

@@ -1,33 +1,34 @@
-"""Ranks chains of drafters by what their replayed batches would cost."""
+"""Ranks chains of drafters by the time that they would save on the recorded turns."""
 
 import itertools
-import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from surefoot.lab.tuner.costs import Costs
-from surefoot.lab.tuner.replay import DRAFTERS, Batches, Link, Tape, Trace, replay
+from surefoot.lab.tuner.costs import SIZES, Costs
+from surefoot.lab.tuner.replay import DRAFTERS, Batches, Link, Tape, Trace, common_prefix, replay
 
 Chain = tuple[Link, ...]
 
-LEAST_SPEEDUP = 0.98  # of any class, in a forecast; stricter than the live limit, to leave room for its error
-LEAST_PREFILL = 0.85  # from one noisy measurement
+# Of a forecast. They are stricter than the live limits, to leave room for its error.
+_LEAST_DECODE = 0.98  # in any class
+_LEAST_PREFILL = 0.95  # a short answer to a long prompt is little else
 
 _MATCHES = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
-_LENGTHS = (3, 7, 11, 15, 23, 31, 47, 63)  # with the sampled token, a multiple of four
+_LENGTHS = tuple(size - 1 for size in SIZES[1:])  # with the sampled token, a batch whose cost was measured
 _BEAM = 24
 
 
 class Forecast(NamedTuple):
+    """Speeds over those of the plain set-up with no speculation."""
+
     chain: Chain
-    speedups: dict[str, float]  # of decoding, by class
+    decode: dict[str, float]  # by class
     prefill: float
+    overall: float  # of all the turns end to end, so that each class counts by the time that it takes
 
     @property
-    def merit(self) -> tuple[bool, float]:
-        """Safe before fast."""
-        safe = min(self.speedups.values()) >= LEAST_SPEEDUP and self.prefill >= LEAST_PREFILL
-        return safe, statistics.geometric_mean([*self.speedups.values(), self.prefill])
+    def safe(self) -> bool:
+        return min(self.decode.values()) >= _LEAST_DECODE and self.prefill >= _LEAST_PREFILL
 
 
 class Search:
@@ -36,6 +37,8 @@ class Search:
     def __init__(self, traces: Sequence[Trace], baseline: Costs) -> None:
         self._tape = Tape(traces)
         self._baseline = baseline
+        cached = min(common_prefix(trace.prompt, traces[0].prompt) for trace in traces)
+        self._prefilled = sum(len(trace.prompt) - cached for trace in traces)
         self.replayed: dict[Chain, Batches] = {}
 
     def explore(self, costs: Costs) -> Iterator[None]:
@@ -50,14 +53,17 @@ class Search:
             frontier = [best.chain for best in self.rank(costs)[:_BEAM] if best.chain not in expanded]
 
     def rank(self, costs: Costs) -> list[Forecast]:
-        """Best first, and the shorter of two chains that do as well."""
+        """Safe before fast, and the shorter of two chains that do as well."""
         plain = {kind: self._baseline.of(batches) for kind, batches in self._batches(()).items()}
+        plain_total = sum(plain.values()) + self._prefilled * self._baseline.prefill_token
         prefill = self._baseline.prefill_token / costs.prefill_token
-        forecasts = [
-            Forecast(chain, {kind: plain[kind] / costs.of(batches[kind]) for kind in plain}, prefill)
-            for chain, batches in self.replayed.items()
-        ]
-        return sorted(forecasts, key=lambda forecast: (forecast.merit, -len(forecast.chain)), reverse=True)
+
+        def forecast(chain: Chain) -> Forecast:
+            seconds = {kind: costs.of(batches) for kind, batches in self.replayed[chain].items()}
+            total = sum(seconds.values()) + self._prefilled * costs.prefill_token
+            return Forecast(chain, {kind: plain[kind] / seconds[kind] for kind in plain}, prefill, plain_total / total)
+
+        return sorted(map(forecast, self.replayed), key=lambda it: (not it.safe, -it.overall, len(it.chain)))
 
     def _batches(self, chain: Chain) -> Batches:
         if chain not in self.replayed:

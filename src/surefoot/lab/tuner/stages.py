@@ -1,19 +1,20 @@
 """The tuner's stages. Each ends at a fixed share of the budget, and time that one leaves goes to the next."""
 
 import asyncio
-import os
-import statistics
+import itertools
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from msgspec.structs import replace
 
+from surefoot.engine.reporter import readable_time
 from surefoot.engine.setup import Setup
 from surefoot.errors import SurefootError
 from surefoot.lab.arms import ProfileArm
 from surefoot.lab.bench import Bench, plan_turns
-from surefoot.lab.results import Result, Run
+from surefoot.lab.results import Result
 from surefoot.lab.soak.loops import Regimen, blank_soak, run_soak
 from surefoot.lab.soak.record import SoakResult
 from surefoot.lab.soak.verdict import judge
@@ -22,19 +23,20 @@ from surefoot.lab.tuner.recording import record
 from surefoot.lab.tuner.replay import Trace
 from surefoot.lab.tuner.search import Forecast, Search
 from surefoot.lab.tuner.setups import Variation
+from surefoot.lab.tuner.verdict import LEAST_GAIN, fastest
 from surefoot.lab.workloads import CLASSES
-from surefoot.lab.workloads.turns import FULL, QUICK, Turns
+from surefoot.lab.workloads.turns import FULL, QUICK, Turns, new_seed
 from surefoot.settings import Settings
 from surefoot.settings.engine import Drafter, Profile
 
 PLAIN = Profile("none")
 
-_ENDS = {"record": 0.16, "time": 0.33, "replay": 0.36, "vary": 0.36, "try": 0.46, "confirm": 0.76, "soak": 0.98}
+_ENDS = {"record": 0.2, "time": 0.36, "vary": 0.42, "try": 0.52, "confirm": 0.78, "soak": 0.98}
+_REPLAY_SHARE = 0.03
+_AMPLE_BUDGET = 300  # seconds
 # The search has repeats of its own, which no benchmark of the usual length reaches, and so its own subjects.
 _SEARCHED = range(8, 12)
-_SEARCHED_CLASSES = ("edit", "rewrite", "prose", "new_code", "tool_call")
-_LEAST_GAIN = 1.02  # for a change of set-up to be more than noise
-_REPLAY_SHARE = 0.03  # of the budget
+_TRIED_CLASSES = ("edit", "rewrite", "prose", "long_context")
 _SOAK_TASKS = 8
 
 
@@ -42,39 +44,30 @@ class Stages:
     def __init__(self, setup: Setup, settings: Settings, budget: float, say: Callable[[str], None]) -> None:
         self._setup, self._settings, self._budget, self._say = setup, settings, budget, say
         self._start = time.monotonic()
-        self._seed = int.from_bytes(os.urandom(3))
-        # Long turns are the fairer test, but a short budget is better spent on having every class.
-        self._size = replace(QUICK, rewrite_functions=FULL.rewrite_functions) if budget >= 300 else QUICK
+        self._seed = new_seed()
 
     async def record(self, profile: Profile) -> list[Trace]:
-        """Any profile gives the same tokens, so a fast one gives more of them."""
+        """Many short turns, so that no odd reply decides. Any profile gives the same tokens, and a fast one more."""
         traces = []
-        turns = Turns(self._size, self._seed)
+        turns = Turns(QUICK, self._seed)
         async with self._stage("record", "Recording agent turns"), self._arm(profile).start() as (backend, _):
-            for repeat in _SEARCHED:
-                for kind in _SEARCHED_CLASSES:
-                    if trace := await record(backend, await turns.make(kind, repeat, backend), self._settings.guard):
-                        traces.append(trace)
+            for repeat, kind in itertools.product(_SEARCHED, CLASSES):
+                if trace := await record(backend, await turns.make(kind, repeat, backend), self._settings.guard):
+                    traces.append(trace)
+        counts = Counter(trace.kind for trace in traces)
+        self._say(f"  Usable: {', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'}")
         return traces
 
     async def search(self, traces: list[Trace], variations: Sequence[Variation]) -> list[Profile]:
         """The most promising profiles, best first."""
-        text = traces[0].prompt
-        depth = max(len(trace.prompt) for trace in traces)
         started, baseline = time.monotonic(), None
         async with self._stage("time", "Timing batches"):
-            baseline = await self._costs(PLAIN, text, depth)
+            baseline = await self._costs(PLAIN, traces)
         if not baseline:
             self._say("  Too little time for that, so no n-gram settings are searched.")
             return []
         patience = 1.5 * (time.monotonic() - started)
-        search = Search(traces, baseline)
-        async with self._stage("replay", "Replaying the turns through n-gram settings"):
-            end = time.monotonic() + _REPLAY_SHARE * self._budget
-            for _ in search.explore(baseline):
-                await asyncio.sleep(0)
-                if time.monotonic() > end:
-                    break
+        search = await self._replay(traces, baseline)
         runtime, best = PLAIN, search.rank(baseline)[0]
         self._say(f"  {len(search.replayed)} settings; the best: {_describe(best)}")
         found = [_with_chain(runtime, best)]
@@ -82,10 +75,9 @@ class Stages:
             for variation in variations:
                 varied, verdict = replace(runtime, **variation), "slower, or cannot run"
                 with suppress(TimeoutError, SurefootError):
-                    async with asyncio.timeout(patience):
-                        forecast = search.rank(await self._costs(varied, text, depth))[0]
+                    forecast = search.rank(await asyncio.wait_for(self._costs(varied, traces), patience))[0]
                     verdict = _describe(forecast)
-                    if forecast.merit > (best.merit[0], best.merit[1] * _LEAST_GAIN):
+                    if forecast.safe and forecast.overall > best.overall * LEAST_GAIN:
                         runtime, best = varied, forecast
                         found.insert(0, _with_chain(runtime, best))
                 self._say(f"  {', '.join(f'{name} {value}' for name, value in variation.items())}: {verdict}")
@@ -95,20 +87,18 @@ class Stages:
         """The fastest of `profiles` on the turns of the search; the first if there is no time to tell."""
         if len(profiles) == 1:
             return profiles[0]
-        turns = Turns(replace(self._size, repeats=2), self._seed)
-        plan = plan_turns(turns, _SEARCHED_CLASSES[:3], self._settings, first=_SEARCHED.start)
+        turns = Turns(replace(QUICK, repeats=2), self._seed)
+        plan = plan_turns(turns, _TRIED_CLASSES, self._settings, first=_SEARCHED.start)
         bench = await Bench.prepare([self._arm(profile) for profile in profiles], plan)
         async with self._stage("try", f"Running the best {len(profiles)} live"):
             await bench.run()
-        runs = bench.result.runs
-        shared = [kind for kind in plan.suite.classes if all(kind in speedups(run) for run in runs[1:])]
-        if len(shared) < len(plan.suite.classes):
-            return profiles[0]
-        gains = [_LEAST_GAIN, *(statistics.geometric_mean(speedups(run).values()) for run in runs[1:])]
-        return profiles[gains.index(max(gains))]
+        return profiles[fastest(bench.result)]
 
     async def confirm(self, profile: Profile) -> Result:
-        plan = plan_turns(Turns(replace(self._size, repeats=4), self._seed), CLASSES, self._settings)
+        # Long rewrites are the fairer test, but a short budget is better spent on having every class.
+        functions = (FULL if self._budget >= _AMPLE_BUDGET else QUICK).rewrite_functions
+        turns = Turns(replace(QUICK, repeats=FULL.repeats, rewrite_functions=functions), self._seed)
+        plan = plan_turns(turns, CLASSES, self._settings)
         bench = await Bench.prepare([self._arm(PLAIN), self._arm(profile)], plan)
         async with self._stage("confirm", "Confirming the winner on turns that it has not seen"):
             await bench.run()
@@ -127,10 +117,20 @@ class Stages:
                 await run_soak(plain, baseline, regimen._replace(tasks=len(candidate.episodes)), self._settings)
         return judge(candidate, baseline)
 
-    async def _costs(self, runtime: Profile, text: Sequence[int], depth: int) -> Costs:
+    async def _replay(self, traces: list[Trace], costs: Costs) -> Search:
+        self._announce("Replaying the turns through n-gram settings")
+        search, end = Search(traces, costs), time.monotonic() + _REPLAY_SHARE * self._budget
+        for _ in search.explore(costs):
+            await asyncio.sleep(0)  # lets Ctrl-C through
+            if time.monotonic() > end:
+                break
+        return search
+
+    async def _costs(self, runtime: Profile, traces: list[Trace]) -> Costs:
+        depth = max(len(trace.prompt) + len(trace.reply) for trace in traces)
         async with self._arm(replace(runtime, drafters=(PROBE_DRAFTER,))).start() as (_, server):
             assert server
-            return await measure_costs(server.url, server.key, text, depth)
+            return await measure_costs(server.url, server.key, traces[0].prompt, depth)
 
     def _arm(self, profile: Profile) -> ProfileArm:
         return ProfileArm(self._setup, profile, self._settings)
@@ -138,20 +138,16 @@ class Stages:
     def _left(self, stage: str) -> float:
         return self._start + _ENDS[stage] * self._budget - time.monotonic()
 
+    def _announce(self, title: str) -> None:
+        self._say(f"{title} (at most {readable_time(self._start + self._budget - time.monotonic())} left)")
+
     @asynccontextmanager
     async def _stage(self, stage: str, title: str) -> AsyncIterator[None]:
         """Cuts its block short when the stage's time is up."""
-        minutes, seconds = divmod(max(0, round(self._start + self._budget - time.monotonic())), 60)
-        self._say(f"{title} (at most {minutes}:{seconds:02} left)")
+        self._announce(title)
         with suppress(TimeoutError):
             async with asyncio.timeout(self._left(stage)):
                 yield
-
-
-def speedups(run: Run) -> dict[str, float]:
-    """Of decoding, by class."""
-    versus = {kind: summary.versus_baseline for kind, summary in run.classes.items()}
-    return {kind: against.decode.value for kind, against in versus.items() if against and against.decode}
 
 
 def _with_chain(runtime: Profile, forecast: Forecast) -> Profile:
@@ -163,4 +159,6 @@ def _with_chain(runtime: Profile, forecast: Forecast) -> Profile:
 
 
 def _describe(forecast: Forecast) -> str:
-    return ", ".join(f"{kind} {speedup:.2f}x" for kind, speedup in forecast.speedups.items()) + " (forecast)"
+    speeds = {**forecast.decode, "prefill": forecast.prefill, "overall": forecast.overall}
+    verdict = "forecast" if forecast.safe else "forecast; it would slow some turns"
+    return ", ".join(f"{name} {speed:.2f}x" for name, speed in speeds.items()) + f" ({verdict})"
