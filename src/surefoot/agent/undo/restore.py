@@ -2,6 +2,8 @@
 
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
 from surefoot.agent.boundary import Boundary
@@ -10,6 +12,8 @@ from surefoot.agent.undo.recorder import recover
 from surefoot.agent.undo.store import ABSENT, Change, State, Store, inspect, open_store
 from surefoot.messages import Value
 from surefoot.storage import write_atomically
+
+_WRITERS = 16
 
 
 class Undone(Value):
@@ -22,20 +26,12 @@ def undo(project: Path) -> Undone:
     recover(Boundary(project))
     with open_store(project) as store:
         turn, changes = store.last_turn()
-        # What the turn made goes first, from the inside out, to make room for what it had removed.
-        made = [change for change in reversed(changes) if change.before == ABSENT]
-        undone = Undone([], {})
-        for change in [*made, *(change for change in changes if change.before != ABSENT)]:
-            obstacle = _put_back(change, store)
+        obstacles = _put_all_back(changes, store)
+        for change in changes:
             store.forget(turn, change.path)
-            if _is_folder(change):
-                continue
-            if obstacle:
-                undone.kept[_name(change, project)] = obstacle
-            else:
-                undone.restored.append(_name(change, project))
-        undone.restored.sort()
-        return undone
+    files = {_name(change, project): obstacle for change, obstacle in obstacles.items() if not _is_folder(change)}
+    restored = sorted(name for name, obstacle in files.items() if not obstacle)
+    return Undone(restored, {name: obstacle for name, obstacle in files.items() if obstacle})
 
 
 def last_diff(project: Path) -> str:
@@ -46,6 +42,17 @@ def last_diff(project: Path) -> str:
             unified(_name(change, project), store.content(change.before) or b"", store.content(change.after) or b"")
             for change in store.last_turn()[1]
         )
+
+
+def _put_all_back(changes: list[Change], store: Store) -> dict[Change, str]:
+    # What the turn made goes first, from the inside out, to make room for what it had removed.
+    made = [change for change in reversed(changes) if change.before == ABSENT]
+    folders = [change for change in changes if stat.S_ISDIR(change.before.mode)]
+    obstacles = {change: _put_back(change, store) for change in made + folders}
+    # Each file waits for the disk, and waits that overlap share one flush.
+    files = [change for change in changes if change not in obstacles]
+    with ThreadPoolExecutor(_WRITERS) as writers:
+        return obstacles | dict(zip(files, writers.map(_put_back, files, repeat(store)), strict=True))
 
 
 def _put_back(change: Change, store: Store) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import sqlite3
 import stat
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -67,13 +68,16 @@ def describe(mode: int, content: bytes) -> State:
 class Store:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._db = database
+        self._reading = threading.Lock()
 
     def keep(self, state: State, content: bytes | None) -> None:
         if content is not None:
             self._db.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (state.digest, content))
 
     def content(self, state: State) -> bytes | None:
-        row = self._db.execute("SELECT content FROM contents WHERE digest = ?", (state.digest,)).fetchone()
+        """The one method that other threads may call."""
+        with self._reading:
+            row = self._db.execute("SELECT content FROM contents WHERE digest = ?", (state.digest,)).fetchone()
         return row[0] if row else None if state.digest else b""
 
     def stamps(self) -> dict[bytes, int]:
@@ -83,11 +87,12 @@ class Store:
         row = self._db.execute("SELECT mode, digest FROM tree WHERE path = ?", (path,)).fetchone()
         return State(*row) if row else ABSENT
 
-    def note_scanned(self, path: bytes, stamp: int, state: State) -> None:
-        if state == ABSENT:
-            self._db.execute("DELETE FROM tree WHERE path = ?", (path,))
-        else:
-            self._db.execute("REPLACE INTO tree VALUES (?, ?, ?, ?)", (path, stamp, *state))
+    def note_scanned(self, scanned: list[tuple[bytes, int, State]]) -> None:
+        """Paths with their stamps and states. Rows go in fastest in the order of their key."""
+        present = ((path, stamp, *state) for path, stamp, state in sorted(scanned) if state != ABSENT)
+        gone = ((path,) for path, _, state in scanned if state == ABSENT)
+        self._db.executemany("REPLACE INTO tree VALUES (?, ?, ?, ?)", present)
+        self._db.executemany("DELETE FROM tree WHERE path = ?", gone)
 
     def record(self, turn: str, change: Change) -> None:
         """Joins on to the turn's earlier change, unless someone else has changed the file in between."""
@@ -121,7 +126,7 @@ def open_store(project: Path) -> Iterator[Store]:
     """One transaction."""
     path = records_folder(project) / "undo.sqlite"
     try:
-        with closing(sqlite3.connect(path, timeout=60)) as database, database:
+        with closing(sqlite3.connect(path, timeout=60, check_same_thread=False)) as database, database:
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) == 0:
                 database.executescript(_SCHEMA)
             elif version != _VERSION:
