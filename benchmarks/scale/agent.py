@@ -79,16 +79,28 @@ async def turn(stage, steps):
         yield {"`run` through a whole turn, compacting": await long_turn(stage, steps)}
 
 
-async def guide(stage, files):
-    stage.project = repository(stage.shared, files)
-    path, task = stage.project / CHANGED_FILE, f"Set CHANGED to False in {CHANGED_FILE}."
+async def guided(stage, task):
+    """Seconds for a turn that changes the repository's changed file once more."""
+    path = stage.project / CHANGED_FILE
     before, after = path.read_text(), "CHANGED = False\n"
     async with Upstream(says(f"{CHANGED_FILE}\n```python\n{after}```")) as upstream:
-        while True:
-            seconds = await stage.surefoot("run", task, "--guide", "on", "--upstream", upstream.url, prints="Changed")
-            assert path.read_text() == after
-            path.write_text(before)
-            yield {"`run --guide on`, given the file": seconds}
+        seconds = await stage.surefoot("run", task, "--guide", "on", "--upstream", upstream.url, prints="Changed")
+    assert path.read_text() == after
+    path.write_text(before)
+    return seconds
+
+
+async def guide(stage, files):
+    stage.project = repository(stage.shared, files)
+    while True:
+        yield {"`run --guide on`, given the file": await guided(stage, f"Set CHANGED to False in {CHANGED_FILE}.")}
+
+
+async def guide_search(stage, files):
+    """The large project is the largest that the guide searches."""
+    stage.project = repository(stage.shared, files)
+    while True:
+        yield {"`run --guide on`, finding the file": await guided(stage, "Set CHANGED to False.")}
 
 
 async def interactive(stage, files):
@@ -166,6 +178,7 @@ CASES = [
     Case(completion),
     Case(tools, *REPOSITORY),
     Case(guide, *REPOSITORY),
+    Case(guide_search, "{:,} files", (20, 2000)),
     Case(interactive, *REPOSITORY),
     Case(edit, "{:,} kB", (10, 1000)),
     Case(piped, "{:,} kB", (10, 9000)),

@@ -12,7 +12,7 @@ import aiohttp
 from benchmarks.scale.stage import Case
 from benchmarks.support.processes import gateway
 from benchmarks.support.requests import Work, source
-from tests.support.upstream import Upstream, calls, says
+from tests.support.upstream import Reply, Upstream, calls, says
 
 WINDOW = 131_072
 RESULT_LINES = 125  # 4 kB
@@ -131,7 +131,7 @@ async def toolset(stage, tools):
 
 
 async def reply(stage, deltas):
-    answer = says("word " * (deltas - 1) + "Done.", piece=5)
+    answer = Reply([{"content": f"word{number} "} for number in range(1, deltas)] + [{"content": "Done."}])
     async with client_of(stage, answer) as client:
         while True:
             yield {
