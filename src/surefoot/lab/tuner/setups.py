@@ -11,7 +11,7 @@ Variation = dict[str, Any]  # fields of a profile
 
 
 async def variations(setup: Setup, other_builds: bool) -> list[Variation]:
-    """Each changes one thing. The likeliest gains come first, since time may run out."""
+    """The likeliest gains come first, since time may run out."""
     builds = await installed_binaries() if other_builds else []
     engines: list[Variation] = [{"engine": build.name} for build in builds if build.location != setup.binary.location]
     return [*engines, *_runtime(setup)]
@@ -20,7 +20,9 @@ async def variations(setup: Setup, other_builds: bool) -> list[Variation]:
 def _runtime(setup: Setup) -> Iterator[Variation]:
     flags, cores = setup.binary.flags, setup.hardware.cores
     if "--flash-attn" in flags and not setup.binary.gpus:
-        yield {"flash_attention": "off"}  # on a CPU, plain attention can verify a small batch sooner
+        # On a CPU, plain attention verifies a draft sooner. Its scores for a whole ubatch may outgrow the cache.
+        yield {"flash_attention": "off"}
+        yield {"flash_attention": "off", "ubatch": 128}
     if (logical := logical_cores()) > cores:
         yield {"threads": cores, "batch_threads": min(logical, 2 * cores)}
     if cores > 2:

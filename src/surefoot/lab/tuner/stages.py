@@ -59,7 +59,7 @@ class Stages:
         return traces
 
     async def search(self, traces: list[Trace], variations: Sequence[Variation]) -> list[Profile]:
-        """The most promising profiles, best first."""
+        """The best profile for the plain set-up, and then for a varied one, if that promises more."""
         started, baseline = time.monotonic(), None
         async with self._stage("time", "Timing batches"):
             baseline = await self._costs(PLAIN, traces)
@@ -70,7 +70,7 @@ class Stages:
         search = await self._replay(traces, baseline)
         runtime, best = PLAIN, search.rank(baseline)[0]
         self._say(f"  {len(search.replayed)} settings; the best: {_describe(best)}")
-        found = [_with_chain(runtime, best)]
+        plain = _with_chain(runtime, best)
         async with self._stage("vary", "Timing other engine set-ups"):
             for variation in variations:
                 varied, verdict = replace(runtime, **variation), "slower, or cannot run"
@@ -79,12 +79,11 @@ class Stages:
                     verdict = _describe(forecast)
                     if forecast.safe and forecast.overall > best.overall * LEAST_GAIN:
                         runtime, best = varied, forecast
-                        found.insert(0, _with_chain(runtime, best))
                 self._say(f"  {', '.join(f'{name} {value}' for name, value in variation.items())}: {verdict}")
-        return found
+        return [plain] if runtime == PLAIN else [plain, _with_chain(runtime, best)]
 
     async def try_live(self, profiles: Sequence[Profile]) -> Profile:
-        """The fastest of `profiles` on the turns of the search; the first if there is no time to tell."""
+        """The fastest of `profiles` on the turns of the search; the first unless another proves itself in time."""
         if len(profiles) == 1:
             return profiles[0]
         turns = Turns(replace(QUICK, repeats=2), self._seed)

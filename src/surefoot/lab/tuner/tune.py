@@ -40,7 +40,7 @@ async def tune(
     if traces and "ngram-simple" in setup.binary.drafter_kinds:
         found = await stages.search(traces, await variations(setup, other_builds=not settings.engine.engine))
     rivals = [profile for profile in given if profile != untuned or not found]  # the search covers the like of it
-    finalists = dict.fromkeys(replace(profile, name=PLAIN.name, summary="") for profile in (*found[:2], *rivals))
+    finalists = dict.fromkeys(replace(profile, name=PLAIN.name, summary="") for profile in (*found, *rivals))
     winner = await stages.try_live(list(finalists) or [untuned])
     taken = known_profiles(settings.engine, setup)
     name = next(name for number in itertools.count(1) if (name := f"tuned-{number}") not in taken)
