@@ -15,6 +15,7 @@ from surefoot.lab.soak.record import SoakResult
 from surefoot.lab.tuner.setups import variations
 from surefoot.lab.tuner.stages import PLAIN, Stages
 from surefoot.lab.tuner.verdict import NO_TIME, decode_speedups, objections_to
+from surefoot.lab.workloads import CLASSES
 from surefoot.settings import Settings
 from surefoot.settings.engine import Profile
 
@@ -39,7 +40,9 @@ async def tune(
     found = []
     if traces and "ngram-simple" in setup.binary.drafter_kinds:
         found = await stages.search(traces, await variations(setup, other_builds=not settings.engine.engine))
-    rivals = [profile for profile in given if profile != untuned or not found]  # the search covers the like of it
+    # A search that saw every class has priced the like of the untuned default already.
+    thorough = found and {trace.kind for trace in traces} == set(CLASSES)
+    rivals = [profile for profile in given if profile != untuned or not thorough]
     finalists = dict.fromkeys(replace(profile, name=PLAIN.name, summary="") for profile in (*found, *rivals))
     winner = await stages.try_live(list(finalists) or [untuned])
     taken = known_profiles(settings.engine, setup)
