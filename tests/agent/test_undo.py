@@ -91,6 +91,11 @@ async def test_each_undo_goes_one_turn_back_and_the_model_is_told(project):
     assert not agent.undo().restored and "undid" in notes(agent)
 
 
+async def test_a_command_that_can_change_nothing_copies_nothing(project, home):
+    (result,) = await results(project, calls("bash", command="cat a"), permissions="read-only")
+    assert not result.is_error and not list(home.rglob("undo.sqlite"))
+
+
 async def test_undo_never_deletes_the_only_copy_of_a_file_too_large_to_keep(project, monkeypatch):
     monkeypatch.setattr(scan, "MAX_FILE_BYTES", 100)
     (project / "large").write_bytes(content := os.urandom(200))

@@ -8,13 +8,15 @@ from surefoot.agent.workspace import Workspace
 
 
 async def bash(workspace: Workspace, command: str, unsandboxed: bool = False) -> Output:
-    confined = await _confined(workspace, command, unsandboxed)
     timeout = workspace.settings.command_timeout
-    async with workspace.recorder.command() as protected:
-        if confined:
-            done = await workspace.sandbox.run(command, timeout, protected)
-        else:
+    if not await _confined(workspace, command, unsandboxed):
+        async with workspace.recorder.command():
             done = await run_unconfined(command, workspace.project, timeout)
+    elif workspace.gate.level == "read-only":  # it can change nothing, so undo need not look
+        done = await workspace.sandbox.run(command, timeout)
+    else:
+        async with workspace.recorder.command() as protected:
+            done = await workspace.sandbox.run(command, timeout, protected)
     output = done.output.rstrip("\n")
     if done.status == 0:
         return Output(output or say("no_output"))

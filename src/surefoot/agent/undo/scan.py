@@ -7,9 +7,10 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from surefoot.agent.boundary import PROTECTED_NAMES, Boundary
-from surefoot.agent.undo.store import MAX_FILE_BYTES, Change, Store, inspect
+from surefoot.agent.undo.store import ABSENT, MAX_FILE_BYTES, Change, State, Store, inspect
 from surefoot.messages import Value
 
 _PROTECTED = {os.fsencode(name) for name in PROTECTED_NAMES}
@@ -25,11 +26,36 @@ class Scan(Value):
     protected: list[Path]  # nested repositories and settings files
 
 
+class _Stale(NamedTuple):
+    """A path to look at again. These sort smallest first."""
+
+    size: int
+    path: bytes
+    stamp: int
+
+
 def scan(boundary: Boundary, store: Store) -> Scan:
-    settled = time.time_ns() - _CLOCK_TICK_NS
     known = store.stamps()
-    stale: list[tuple[int, bytes, int]] = []
-    protected = []
+    stale, protected = _survey(boundary, dict(known))
+    changes = []
+    scanned: list[tuple[bytes, int, State]] = []
+    room = _SCAN_BYTES
+    for size, path, stamp in sorted(stale):
+        before = store.scanned(path) if path in known else ABSENT
+        after, content = inspect(path, min(room, MAX_FILE_BYTES))
+        scanned.append((path, stamp, after))
+        if after != before:
+            room -= size
+            store.keep(after, content)
+            changes.append(Change(path, before, after))
+    store.note_scanned(scanned)
+    return Scan(changes, protected)
+
+
+def _survey(boundary: Boundary, unmet: dict[bytes, int]) -> tuple[list[_Stale], list[Path]]:
+    """The paths that are new, gone, or no longer have their stamp in `unmet`; and the protected ones."""
+    settled = time.time_ns() - _CLOCK_TICK_NS
+    stale, protected = [], []
     for entry in _walk(boundary):
         try:
             info = entry.stat(follow_symlinks=False)
@@ -40,19 +66,9 @@ def scan(boundary: Boundary, store: Store) -> Scan:
             if entry.is_dir():
                 continue
         stamp = hash((info.st_ctime_ns, info.st_mtime_ns, info.st_size, info.st_ino))
-        if known.pop(entry.path, None) != stamp:
-            stale.append((info.st_size, entry.path, stamp if info.st_ctime_ns < settled else _UNSURE))
-    changes = []
-    room = _SCAN_BYTES
-    for size, path, stamp in sorted([*stale, *((0, gone, _UNSURE) for gone in known)]):
-        before = store.scanned(path)
-        after, content = inspect(path, min(room, MAX_FILE_BYTES))
-        store.note_scanned(path, stamp, after)
-        if after != before:
-            room -= size
-            store.keep(after, content)
-            changes.append(Change(path, before, after))
-    return Scan(changes, protected)
+        if unmet.pop(entry.path, None) != stamp:
+            stale.append(_Stale(info.st_size, entry.path, stamp if info.st_ctime_ns < settled else _UNSURE))
+    return [*stale, *(_Stale(0, gone, _UNSURE) for gone in unmet)], protected
 
 
 def _walk(boundary: Boundary) -> Iterator["os.DirEntry[bytes]"]:

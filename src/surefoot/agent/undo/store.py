@@ -54,11 +54,22 @@ def inspect(path: bytes, max_bytes: int = MAX_FILE_BYTES) -> tuple[State, bytes 
         if stat.S_ISLNK(info.st_mode):
             return describe(info.st_mode, content := os.readlink(path)), content  # noqa: PTH115
         if stat.S_ISREG(info.st_mode) and info.st_size <= max_bytes:
-            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-                return describe(info.st_mode, content := file.readall()), content
+            return describe(info.st_mode, content := _read(path, info.st_size)), content
     except OSError:
         pass
     return State(info.st_mode, b"%d %d" % (info.st_size, info.st_mtime_ns)), None
+
+
+def _read(path: bytes, size: int) -> bytes:
+    """With half the system calls of `open().read()`: a project's first scan reads every file."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        content = os.read(descriptor, size + 1)
+        while len(content) != size and (more := os.read(descriptor, MAX_FILE_BYTES)):  # it is being written
+            content += more
+        return content
+    finally:
+        os.close(descriptor)
 
 
 def describe(mode: int, content: bytes) -> State:
