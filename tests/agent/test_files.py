@@ -165,6 +165,11 @@ async def test_search_heeds_gitignore_and_globs_and_follows_no_links(project):
     assert (by_glob.text, nothing.text, bad.is_error) == ("b.txt:2:needle 7", "No matches.", True)
 
 
+async def test_search_finds_the_end_of_a_line_whatever_its_ending(project):
+    (project / "a.py").write_bytes(b"if a:\r\n    b: int\r\nelse:\n")
+    assert (await results(project, calls("search", pattern=":$")))[0].text == "a.py:1:if a:\na.py:3:else:"
+
+
 def test_a_diff_gives_the_real_line_numbers():
     diff = unified("a", NUMBERED.encode(), NUMBERED.replace("line 500\n", "new\n").encode())
     assert diff.splitlines()[2:8] == ["@@ -497,7 +497,7 @@", " line 497", " line 498", " line 499", "-line 500", "+new"]

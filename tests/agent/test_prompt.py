@@ -60,6 +60,7 @@ async def test_the_snapshot_runs_nothing_that_the_repository_configures(project,
 
 async def test_agents_md_comes_before_claude_md_and_within_a_budget(project):
     (project / "CLAUDE.md").write_text("Use spaces.")
+    (project / "AGENTS.md").write_text("\n")  # an empty one does not count
     assert "Use spaces." in (await first_request(project)).system
     (project / "AGENTS.md").write_text("Use tabs.\n" * 10_000)
     system = (await first_request(project, window=8192)).system

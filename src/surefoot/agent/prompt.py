@@ -33,7 +33,8 @@ def system_text(system: str, boundary: Boundary, limits: Limits) -> str:
         if path := project_file(boundary, name):
             try:
                 rules = within(TextFile.load(path, name).shown, limits.rules_chars)
-                return f"{system}\n\n{say('project_rules', name=name, text=rules)}"
+                if rules.strip():
+                    return f"{system}\n\n{say('project_rules', name=name, text=rules)}"
             except ToolError:
                 _warn_once(f"Ignoring {path}: save it as UTF-8 text with no NUL bytes, under {MAX_BYTES // 2**20} MiB.")
             except OSError as problem:

@@ -26,6 +26,8 @@ async def search(workspace: Workspace, pattern: str, path: str = ".") -> Output:
     else:
         top, hidden = existing if existing.is_dir() else existing.parent, []
     places = [f"./{target.relative_to(top)}", *(f":(exclude,literal){place.relative_to(top)}" for place in hidden)]
+    if "$" in pattern:
+        pattern = f"(*ANYCRLF){pattern}"  # or it would never match in a file with Windows line endings
     found = await _grep(workspace, top, "--exclude-standard", "-e", pattern, "--", *places, *_SKIPPED)
     if found.status == _NO_MATCH and target != workspace.project:  # the path itself may be an ignored one
         found = await _grep(workspace, top, "-e", pattern, "--", *places)
@@ -34,9 +36,9 @@ async def search(workspace: Workspace, pattern: str, path: str = ".") -> Output:
     return Output(lines or say("no_matches"), is_error=found.status not in (0, _NO_MATCH))
 
 
-async def text_files(workspace: Workspace) -> list[str]:
-    """The names of the project's text files that are neither ignored nor empty."""
-    found = await _grep(workspace, workspace.project, "--exclude-standard", "-l", "-e", "", "--", ".", *_SKIPPED)
+async def text_files(workspace: Workspace, pattern: str = "") -> list[str]:
+    """The names of the project's text files that have a match, and are not ignored."""
+    found = await _grep(workspace, workspace.project, "--exclude-standard", "-l", "-e", pattern, "--", ".", *_SKIPPED)
     return [] if found.status else found.output.splitlines()
 
 
