@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from surefoot.cli.options import MODEL_GROUPS, project_option, with_flags
+from surefoot.cli.options import agent_flags, project_option
 from surefoot.cli.trust import settings_for
 
 
 @click.command("chat")
 @project_option
 @click.option("--continue", "resume", is_flag=True, help="Take up this folder's last conversation.")
-@with_flags("agent", *MODEL_GROUPS)
+@agent_flags
 def command(project: Path, resume: bool, flags: dict[str, object]) -> None:
     """Work with the coding agent. Type /help there for its commands and keys.
 

@@ -63,6 +63,9 @@ def with_settings(*names: str, without: str = "") -> Callable[[Command], Command
     return decorate
 
 
+agent_flags = with_flags("agent", *MODEL_GROUPS, without="min_tool_tokens")  # the agent sizes its own replies
+
+
 def _option(setting: Setting) -> Callable[[Command], Command]:
     """Click checks no value: the loader does, so that a bad one fails alike in a flag, a variable and the file."""
     shows_default = setting.default not in (None, "", ())

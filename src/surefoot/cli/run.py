@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from surefoot.cli.options import MODEL_GROUPS, project_option, with_flags
+from surefoot.cli.options import agent_flags, project_option
 from surefoot.cli.piped import piped_input
 from surefoot.cli.trust import settings_for
 
@@ -16,7 +16,7 @@ from surefoot.cli.trust import settings_for
 @project_option
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON Lines.")
 @click.option("--continue", "resume", is_flag=True, help="Go on with this folder's last conversation.")
-@with_flags("agent", *MODEL_GROUPS)
+@agent_flags
 def command(words: tuple[str, ...], project: Path, as_json: bool, resume: bool, flags: dict[str, object]) -> None:
     """Give the coding agent one task, headless. Piped input goes with the task, or is the task if there is none.
 

@@ -15,7 +15,7 @@ class GuardSettings(Value):
         Meta(description="Show the reasoning when the reply is otherwise empty."),
     ] = "off"
     min_tool_tokens: Annotated[
-        int, Meta(ge=0, description="The least max_tokens on a turn with tools, capped by the window.")
+        int, Meta(ge=0, description="The least max_tokens on a client's turn with tools, capped by the window.")
     ] = 4096
     tool_thinking: Annotated[
         Annotated[int, Meta(ge=0)] | None,
