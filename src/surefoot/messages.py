@@ -10,7 +10,8 @@ import os
 from collections.abc import Iterator
 from typing import Any, Literal, dataclass_transform
 
-from msgspec import Struct, field, json
+import msgspec
+from msgspec import Struct, field
 
 Json = dict[str, Any]
 
@@ -223,7 +224,7 @@ Event = Started | Progress | TextDelta | ThinkingDelta | ToolCall | Finished
 
 
 def json_text(value: object) -> str:
-    return json.encode(value).decode()
+    return msgspec.json.encode(value).decode()
 
 
 def new_id(prefix: str) -> str:

@@ -53,6 +53,7 @@ def hook(stdin):
         "terraform apply; fi (",
         "git -C repo push origin main --force",
         "rm -f -r build",
+        'sh -c "echo \\"a\\" \\$(terraform apply)"',
     ],
 )
 def test_a_denied_command_is_found(script):

@@ -17,7 +17,7 @@ from surefoot.messages import (
     ToolResult,
     user,
 )
-from surefoot.wire.text_format import Reader, lower
+from surefoot.wire.text_format import Reader, grammar, lower
 
 STRING = {"type": "string"}
 
@@ -144,3 +144,10 @@ def test_lowering_leaves_only_words():
     assert not lowered.tools and not any(message.calls or message.results for message in lowered.messages)
     assert lowered.system.startswith("Be brief.") and "@bash <command>\n[timeout: <integer>]" in lowered.system
     assert lowered.messages[1].text == "@bash ls" and "a.py" in lowered.messages[2].blocks[0].text
+
+
+def test_the_grammar_lets_bare_fences_nest_only_where_a_call_may_write_markdown():
+    calls = grammar(CONVERSATION).splitlines()[1].split('"@')[1:]
+    nesting = [call for call in calls if "markdown-fence" in call]
+    assert [call.partition('"')[0] for call in nesting] == ["write", "edit"]
+    assert all('".md"' in call for call in nesting)

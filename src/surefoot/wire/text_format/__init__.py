@@ -15,8 +15,8 @@ A reply in words starts with `@answer`. `lower` puts the tools and their history
 reply to this form, and `Reader` turns the reply back into calls.
 """
 
-from surefoot.wire.text_format.gbnf import fence_grammar, grammar
+from surefoot.wire.text_format.gbnf import fence_grammar, grammar, literal
 from surefoot.wire.text_format.reader import Reader
 from surefoot.wire.text_format.render import fenced, lower
 
-__all__ = ["Reader", "fence_grammar", "fenced", "grammar", "lower"]
+__all__ = ["Reader", "fence_grammar", "fenced", "grammar", "literal", "lower"]
