@@ -13,12 +13,13 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import NamedTuple
 
 import aiohttp
 import psutil
 import uvloop
+from aiohttp import web
 
 from benchmarks.support.http import chunk, event_stream, events_of, last_chunk, stand_in
 from benchmarks.support.processes import gateway
@@ -55,17 +56,18 @@ class Model:
     async def chat(self, request):
         turn = int((await request.json())["messages"][-1]["content"].split()[0])
         call = {"index": 0, "id": "c", "function": {"name": "note", "arguments": json.dumps({"turn": turn})}}
-        response = await event_stream(request)
         self.open_streams += 1
         try:
-            with suppress(ConnectionError):
-                for piece in pieces(turn):
-                    await response.write(chunk({"content": piece}))
-                    await asyncio.sleep(0 if is_slow(turn) else 1)
-                await response.write(chunk({"tool_calls": [call]}) + last_chunk("tool_calls"))
+            response = await event_stream(request)
+            for piece in pieces(turn):
+                await response.write(chunk({"content": piece}))
+                await asyncio.sleep(0 if is_slow(turn) else 1)
+            await response.write(chunk({"tool_calls": [call]}) + last_chunk("tool_calls"))
+            return response
+        except ConnectionError:  # the reader left
+            return web.Response(status=499)
         finally:
             self.open_streams -= 1
-        return response
 
 
 async def take_turn(http, url, turn):
