@@ -2,8 +2,11 @@ import json
 
 import pytest
 
+from surefoot.lab.soak.loops import episode_of
 from surefoot.lab.soak.record import Soak
 from surefoot.lab.soak.verdict import judge
+from surefoot.lab.tasks.runner import Attempt
+from surefoot.messages import Finished, GuardReport
 from tests.lab.support import LINEAGE, soak, surefoot
 from tests.support.upstream import Reply, Upstream
 
@@ -40,6 +43,12 @@ def test_too_little_evidence_is_no_pass():
     assert judge(soak(), Soak("none", LINEAGE)).passed is None
     assert judge(soak(), soak(), complete=False).passed is None
     assert judge(soak(), soak(failure="connection lost")).passed is None
+
+
+@pytest.mark.parametrize(("faults", "exhausted", "retries"), [(2, False, 2), (3, True, 2), (0, True, 0)])
+def test_giving_up_is_no_retry(faults, exhausted, retries):
+    finished = Finished("end_turn", guard=GuardReport(faults=("garbled",) * faults, exhausted=exhausted))
+    assert episode_of(Attempt("a", "fix", None, "done", 1, (finished,)), [], None).retries == retries
 
 
 async def test_the_tasks_share_one_growing_conversation(tmp_path):

@@ -18,6 +18,7 @@ from surefoot.lab.soak.record import PROBES, Episode, Soak
 from surefoot.lab.tasks.runner import Attempt, attempt_in_turn
 from surefoot.lab.tasks.task import Task, load_tasks
 from surefoot.lab.workloads.turns import QUICK, Turns, greedy
+from surefoot.messages import GuardReport
 from surefoot.settings import Settings
 
 STALL_SECONDS = 10  # of silence in the middle of a reply
@@ -59,7 +60,7 @@ async def run_soak(
                 turns = attempt_in_turn(tasks, meter, settings, regimen.time_limit, greedy(_MOST_TOKENS))
                 async with aclosing(turns) as attempts:
                     async for attempt in attempts:
-                        soak.episodes.append(_episode(attempt, meter.clocks, running.server))
+                        soak.episodes.append(episode_of(attempt, meter.clocks, running.server))
                         meter.clocks.clear()
                         on_episode()
                 await _probe(running, soak, settings)
@@ -80,7 +81,7 @@ async def _probe(running: Running, soak: Soak, settings: Settings) -> None:
             soak.probe_speeds.append(speed)
 
 
-def _episode(attempt: Attempt, clocks: Sequence[Clock], server: Server | None) -> Episode:
+def episode_of(attempt: Attempt, clocks: Sequence[Clock], server: Server | None) -> Episode:
     return Episode(
         task=attempt.task,
         solved=attempt.solved,
@@ -88,10 +89,15 @@ def _episode(attempt: Attempt, clocks: Sequence[Clock], server: Server | None) -
         seconds=attempt.seconds,
         replies=attempt.steps,
         malformed=sum(finished.guard.malformed for finished in attempt.finishes),
-        retries=sum(len(finished.guard.faults) - finished.guard.exhausted for finished in attempt.finishes),
+        retries=sum(_retries(finished.guard) for finished in attempt.finishes),
         stalls=sum(clock.longest_pause > STALL_SECONDS for clock in clocks),
         memory_bytes=_memory(server) if server else None,
     )
+
+
+def _retries(report: GuardReport) -> int:
+    """Nothing is asked again after the last fault of a turn that was given up."""
+    return len(report.faults[:-1] if report.exhausted else report.faults)
 
 
 def _memory(server: Server) -> int | None:
