@@ -2,9 +2,11 @@
 
 import re
 import shlex
+from collections.abc import Mapping
+from itertools import starmap
 
-from surefoot.agent.guide.data import DATA, phrase
-from surefoot.agent.guide.project import by_relevance
+from surefoot.agent.guide.data import LANGUAGES, phrase
+from surefoot.agent.guide.relevance import by_relevance
 from surefoot.agent.wording import say
 from surefoot.messages import ToolResult
 
@@ -15,15 +17,18 @@ _COMPLAINT_LINES = 4
 _ASSERTIONS = 3
 
 
-def test_command(name: str, text: str) -> str:
-    ways = (way for way in DATA["test_commands"] if name.endswith(way["suffix"]) and way["contains"] in text)
-    path = shlex.quote(f"./{name}" if name.startswith("-") else name)
-    return next((way["command"].format(path=path) for way in ways), "")
+def tests_check(tests: Mapping[str, str]) -> str:
+    """The command that runs those of the test files that it knows how to."""
+    return " && ".join(filter(None, starmap(_test_command, tests.items())))
 
 
 def has_failed(result: ToolResult) -> bool:
-    """Whether the test ran and failed. The shell exits with 127 for a program that it cannot find."""
+    """Whether the test ran and failed. 126 and 127 mean that it could not run."""
     return result.is_error and any(result.text.endswith(say("exit_status", status=status)) for status in range(1, 126))
+
+
+def lacks_a_module(result: ToolResult) -> bool:
+    return "ModuleNotFoundError" in result.text or "MODULE_NOT_FOUND" in result.text
 
 
 def gist(output: str, test: str) -> str:
@@ -33,3 +38,9 @@ def gist(output: str, test: str) -> str:
     wanted = by_relevance(" ".join(complaint), assertions)[:_ASSERTIONS]
     parts = {"failure": [line for line in complaint if line not in wanted], "wanted": wanted}
     return "\n\n".join(phrase(key, lines="\n".join(lines)) for key, lines in parts.items() if lines)
+
+
+def _test_command(name: str, text: str) -> str:
+    ways = (way for way in LANGUAGES["test_commands"] if name.endswith(way["suffix"]) and way["contains"] in text)
+    path = shlex.quote(f"./{name}" if name.startswith("-") else name)
+    return next((way["command"].format(path=path) for way in ways), "")

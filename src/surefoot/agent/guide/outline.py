@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 STRING = re.compile(r"""(["'])([^"'\n]*[A-Za-z]{3}[^"'\n]*)\1""")
 WORD = re.compile(r"\w{3,}")
+TOKEN = re.compile(r"[\w$]+|\S")
 
 _DEFINITION = re.compile(
     r"""(?P<indent>[ \t]*)(?:(?:export|default|async|pub|public|private|static)\ )*
@@ -14,6 +15,7 @@ _DEFINITION = re.compile(
     | (?:export\ )?(?:const\ |let\ |var\ |(?:module\.)?exports\.)?(?P<assigned>[\w$]+)\ *=(?!=)""",
     re.VERBOSE,
 )
+_EXPORT = re.compile(r"^(?:export |(?:module\.)?exports\b)(?: ?=? ?\{[^}]*|.*)", re.MULTILINE)
 _PREAMBLE = re.compile(r"\s*(@|#(?!!)|//|/\*|\*)")  # decorators and comments
 _CLOSER = re.compile(r"\s*([)\]}]|end\b)")
 
@@ -35,6 +37,11 @@ def definitions(lines: list[str]) -> list[Definition]:
 
 def defined_names(text: str) -> set[str]:
     return {definition.name for definition in definitions(text.splitlines())}
+
+
+def exported_names(text: str) -> set[str]:
+    """Of JavaScript."""
+    return set(TOKEN.findall(" ".join(_EXPORT.findall(text)))) & defined_names(text)
 
 
 def redefinitions(text: str) -> int:

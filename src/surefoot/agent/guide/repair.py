@@ -1,11 +1,15 @@
 """Takes back what a small model changed besides the task: it drops, rewords and "improves" as it copies."""
 
 import re
+from difflib import SequenceMatcher
 
-from surefoot.agent.guide.data import pattern
+from surefoot.agent.guide.data import is_kind
+from surefoot.agent.guide.exact import exact_readings
+from surefoot.agent.guide.imports import with_forgotten_imports, without_unused_imports
 from surefoot.agent.guide.outline import STRING, WORD, defined_names, definitions, indent_of, redefinitions, whole_word
-from surefoot.agent.guide.plan import definitions_to_remove, names_in
-from surefoot.agent.guide.project import is_configuration, terms_of
+from surefoot.agent.guide.relevance import terms_of
+from surefoot.agent.guide.review import doubts
+from surefoot.agent.guide.task import definitions_to_remove, names_in, only_removes, says, things_to_remove
 
 # A small model's habit, whatever the file or the task says. Code that imports by name would get nothing.
 _SOLE_EXPORT = re.compile(r"^(module\.exports = )([\w$]+)(?=;?$)", re.MULTILINE)
@@ -14,20 +18,51 @@ _SOLE_EXPORT = re.compile(r"^(module\.exports = )([\w$]+)(?=;?$)", re.MULTILINE)
 def repaired(task: str, name: str, before: str, draft: str) -> str:
     if "default" not in task.lower() and not _SOLE_EXPORT.search(before):
         draft = _SOLE_EXPORT.sub(r"\1{ \2 }", draft)
-    if not before:
-        return draft
-    if is_configuration(name):
-        return _with_other_settings_back(task, before, draft)
+    if before:
+        narrow = _with_other_settings_back if is_kind(name, "configuration") else _with_other_code_back
+        readings = [narrow(task, before, draft), *exact_readings(task, before, draft)]
+        draft = min(readings, key=lambda reading: doubts(task, before, reading))
+    if name.endswith(".py"):
+        draft = with_forgotten_imports(before, draft)
+        draft = without_unused_imports(draft) if only_removes(task) and says(task, "needless_imports") else draft
+    return draft
+
+
+def _with_other_code_back(task: str, before: str, draft: str) -> str:
     unwanted = definitions_to_remove(task, before)
-    if unwanted or not pattern("removes").search(task):  # else what is missing may be what was to go
+    if unwanted or not says(task, "removes"):  # else what is missing may be what was to go
         draft = _with_omissions_back(before, draft)
     for definition in unwanted:
         draft = _without_definition(draft, definition)
-    for take_back in (_with_bystanders_back, _with_strings_back):
+    if not (says(task, "adds_code") or says(task, "renames")):
+        draft = _without_inventions(task, before, draft)
+    for take_back in (_with_unrelated_lines_back, _with_bystanders_back, _with_strings_back):
         # If nothing would be left of the change, it was the change that was meant.
         if (narrower := take_back(task, before, draft)).split() != before.split():
             draft = narrower
     return draft
+
+
+def _without_inventions(task: str, before: str, draft: str) -> str:
+    """Not seeing what to fix, a small model writes another function, which nothing calls."""
+    if defined_names(before) <= defined_names(draft):
+        for name, source in _outermost(draft).items():
+            is_used = whole_word(name).search(draft.replace(source, ""))
+            if not (is_used or name in defined_names(before) or name in names_in(task)):
+                draft = _without_definition(draft, name)
+    return draft
+
+
+def _with_unrelated_lines_back(task: str, before: str, draft: str) -> str:
+    """In a removal, a run of changed lines stays changed only if it has to do with the thing to remove."""
+    if not only_removes(task):
+        return draft
+    old, new = before.splitlines(keepends=True), draft.splitlines(keepends=True)
+    thing = terms_of(things_to_remove(task))
+    runs = [("".join(old[i:j]), "".join(new[k:m])) for _, i, j, k, m in SequenceMatcher(None, old, new).get_opcodes()]
+    gone = terms_of(was for was, now in runs if was != now and thing & terms_of([was]) - terms_of([now]))
+    spoken_of = thing | (gone - terms_of([draft]))
+    return "".join(now if spoken_of & terms_of([was]) or not was.strip() else was for was, now in runs)
 
 
 def _with_omissions_back(before: str, draft: str) -> str:

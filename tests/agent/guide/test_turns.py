@@ -1,19 +1,10 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from surefoot.agent.guide.plan import asks_for_change
-from surefoot.agent.guide.rename import renamed
-from surefoot.agent.guide.repair import repaired
-from surefoot.agent.guide.review import doubts, flaw
-from surefoot.agent.tools.matching import replace_once, smallest_edit
+from surefoot.agent.guide import project as guide_project
 from surefoot.errors import Dropped
+from tests.agent.guide.lamps import FIXED, LAMPS, TASK
 from tests.agent.harness import DONE, make_agent, notes, turn
 from tests.support.scripted import ScriptedBackend, says
-
-LAMPS = "def dim(level):\n    return level + 1\n\n\ndef glow():\n    return 'warm light'\n"
-FIXED = LAMPS.replace("+ 1", "- 1")
-TASK = "dim in lamps.py should lower the level."
 
 
 def draft(text):
@@ -103,92 +94,45 @@ async def test_a_draft_stays_only_if_the_failing_test_passes(project, lamps, san
     assert (ended.outcome, lamps.read_text()) == (outcome, left)
 
 
-@pytest.mark.parametrize(
-    ("task", "wanted"),
-    [
-        ("Add a docstring to dim.", True),
-        ("The lamp never turns off.", True),
-        ("Why is it so bright? Please fix it.", True),
-        ("Can you fix the flicker?", True),
-        ("When I dim the lamp, it gets brighter.", True),
-        ("Count is off by one.", True),
-        ("Why is it 3? It should be 1.", True),
-        ("Count the lamps that are not lit.", False),
-        ("Why does the test fail?", False),
-        ("Run the tests.", False),
-        ("Thanks, that was not hard.", False),
-        ("Look for bugs, but do not change anything.", False),
-    ],
-)
-def test_only_a_request_for_a_change_is_guided(task, wanted):
-    assert asks_for_change(task) is wanted
+async def test_a_line_that_the_model_keeps_copying_is_blanked_out(project, lamps, sandbox):
+    backend = small_model(draft(LAMPS), draft("def dim(level):\n    return level - 1\n\n"))
+    ended = (await turn(make_agent(backend, project), "dim(2) should be 1."))[-1]
+    assert "    return ???\n" in notes(backend.requests[1])
+    assert (ended.outcome, lamps.read_text()) == ("done", FIXED)
 
 
-@pytest.mark.parametrize(
-    ("after", "wanted"),
-    [
-        (FIXED, ""),
-        (LAMPS + "# done\n", "unchanged"),
-        (FIXED.replace(":", "", 1), "syntax"),
-        (FIXED + "# ... rest of the file\n", "elided"),
-        (FIXED + FIXED, "defined twice"),
-        (FIXED.partition("\n\n")[0], "lost code"),
-    ],
-)
-def test_plain_flaws_are_named(after, wanted):
-    assert flaw(TASK, "lamps.py", LAMPS, after) == wanted
+async def test_a_new_file_is_drafted_afresh_until_the_example_holds(project, sandbox):
+    backend = small_model(draft(LAMPS), draft(FIXED))
+    ended = (await turn(make_agent(backend, project), "Create lamps.py, where dim(2) returns 1."))[-1]
+    assert (ended.outcome, (project / "lamps.py").read_text()) == ("done", FIXED)
+    assert backend.requests[0].messages == backend.requests[1].messages
 
 
-def test_a_draft_without_the_number_that_was_asked_for_is_doubtful():
-    task = "Step by 5 and not by 1."
-    assert doubts(task, LAMPS, FIXED) > doubts(task, LAMPS, LAMPS.replace("1", "5")) == 0
+async def test_an_example_that_cannot_run_here_rejects_no_draft(project, lamps, sandbox):
+    lamps.write_text(f"import not_installed\n{LAMPS}")
+    await turn(make_agent(small_model(draft(f"import not_installed\n{FIXED}")), project), "dim(2) should be 1.")
+    assert FIXED in lamps.read_text()
 
 
-@pytest.mark.parametrize(
-    "sloppy",
-    [FIXED.partition("\n\n")[0] + "\n", FIXED.replace("warm light", "Warm!"), FIXED.replace("glow()", "glow(x)")],
-)
-def test_what_changed_besides_the_task_is_taken_back(sloppy):
-    assert repaired(TASK, "lamps.py", LAMPS, sloppy) == FIXED
+async def test_the_files_that_used_a_removed_function_are_drafted_too(project, lamps):
+    (room := project / "room.py").write_text("from lamps import dim, glow\n\nprint(dim(1))\nprint(glow())\n")
+    backend = small_model(draft(LAMPS.partition("\n\n")[0] + "\n"), draft("from lamps import dim\n\nprint(dim(1))\n"))
+    await turn(make_agent(backend, project), "Delete the glow function from lamps.py.")
+    assert "glow" not in lamps.read_text() + room.read_text()
 
 
-@pytest.mark.parametrize(("task", "exported"), [("Export dim.", "{ dim }"), ("Make dim the default export.", "dim")])
-def test_a_module_exports_by_name_unless_the_task_says_otherwise(task, exported):
-    assert repaired(task, "lamps.js", "", "module.exports = dim;\n") == f"module.exports = {exported};\n"
-
-
-def test_only_the_setting_that_was_meant_changes():
-    before = "[hall]\nlit = false\n\n[porch]\nlit = false\n"
-    after = repaired("The porch should be lit.", "house.ini", before, before.replace("false", "true"))
-    assert after == "[hall]\nlit = false\n\n[porch]\nlit = true\n"
-
-
-def test_a_definition_goes_only_when_it_is_the_thing_to_remove():
-    listed = LAMPS + "\n\n__all__ = ['dim', 'glow']\n"
-    assert "glow" not in repaired("Delete the glow function.", "lamps.py", listed, listed)
-    assert repaired("Remove the comment from glow.", "lamps.py", listed, listed) == listed
-
-
+@pytest.mark.parametrize("most_files", [2000, 1])
 @pytest.mark.parametrize(
     "task",
-    ["Rename dim in lamps.py to darken.", "lamps.dim should be called darken", "Change the name of dim to darken"],
+    [
+        "Rename dim in lamps.py to darken.",
+        "In lamps.py, dim is a poor name. Rename it to darken",
+        "lamps.py should have darken where it has dim",  # only the model's draft shows this to be a rename
+    ],
 )
-def test_a_rename_takes_whole_words_in_every_file(task):
-    texts = {"lamps.py": LAMPS, "room.py": "from lamps import dim\ndimmer = dim(1)\n", "other.py": "x = 1\n"}
-    assert renamed(task, texts, ["lamps.py"]) == {
-        "lamps.py": LAMPS.replace("dim", "darken"),
-        "room.py": "from lamps import darken\ndimmer = darken(1)\n",
-    }
-
-
-@pytest.mark.parametrize("task", ["Rename dim to glow.", "Rename dim and glow to darken."])
-def test_a_rename_that_would_clash_or_is_unclear_is_left_to_the_model(task):
-    assert renamed(task, {"lamps.py": LAMPS}, []) == {}
-
-
-texts = st.lists(st.sampled_from(["a\n", "b\n", "\n", "ab\n"]), max_size=12).map("".join)
-
-
-@given(texts, texts)
-def test_the_smallest_edit_gives_the_wanted_text(before, after):
-    assert replace_once(before, *smallest_edit(before, after), "file") == after
+async def test_a_rename_takes_whole_words_in_every_file_of_any_project(project, lamps, monkeypatch, task, most_files):
+    monkeypatch.setattr(guide_project, "_MOST_FILES", most_files)
+    (room := project / "room.py").write_text("from lamps import dim\ndimmer = dim(1)\n")
+    await turn(make_agent(small_model(draft(LAMPS.replace("dim", "darken"))), project), task)
+    assert lamps.read_text() == LAMPS.replace("dim", "darken")
+    assert room.read_text() == "from lamps import darken\ndimmer = darken(1)\n"

@@ -1,0 +1,70 @@
+"""What a Python file imports, and what it uses without importing."""
+
+import ast
+import builtins
+import symtable
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+
+from surefoot.agent.guide.outline import whole_word
+
+_ALWAYS_THERE = {*dir(builtins), "__file__", "__path__"}
+
+
+def undefined_names(text: str) -> set[str]:
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        symbols = list(_symbols(symtable.symtable(text, "draft", "exec")))
+        shared = [symbol for symbol in symbols if symbol.is_global()]
+        bound = {symbol.get_name() for symbol in shared if symbol.is_assigned() or symbol.is_imported()}
+        return {symbol.get_name() for symbol in shared} - bound - _ALWAYS_THERE
+    return set()
+
+
+def imported_packages(text: str) -> set[str]:
+    return {
+        ((node.module or "") if isinstance(node, ast.ImportFrom) else alias.name).partition(".")[0]
+        for node in _imports(text)
+        for alias in node.names
+    }
+
+
+def with_forgotten_imports(before: str, draft: str) -> str:
+    """Of the standard library, and only where the draft plainly uses a module."""
+    missing = (undefined_names(draft) - undefined_names(before)) & sys.stdlib_module_names
+    added = [f"import {name}\n" for name in sorted(missing) if f"{name}." in draft]
+    if not added:
+        return draft
+    lines, body = draft.splitlines(keepends=True), _statements(draft)
+    first = next(node for node in body if not isinstance(node, ast.Expr) and "__future__" not in ast.unparse(node))
+    at = min(node.lineno for node in [first, *getattr(first, "decorator_list", [])]) - 1
+    return "".join([*lines[:at], *added, "" if first in _imports(draft) else "\n", *lines[at:]])
+
+
+def without_unused_imports(text: str) -> str:
+    lines = text.splitlines(keepends=True)
+    for node in reversed(_imports(text)):
+        span = slice(node.lineno - 1, node.end_lineno)
+        rest = "".join(lines[: span.start] + lines[span.stop :])
+        used = [alias for alias in node.names if whole_word(alias.asname or alias.name.partition(".")[0]).search(rest)]
+        if used != node.names and not any(mark in "".join(lines[span]) for mark in ("*", "__future__", "noqa", ";")):
+            node.names = used
+            lines[span] = [ast.unparse(node) + "\n"] if used else []
+    return "".join(lines).lstrip("\n")
+
+
+def _statements(text: str) -> list[ast.stmt]:
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        return ast.parse(text).body
+    return []
+
+
+def _imports(text: str) -> list[ast.Import | ast.ImportFrom]:
+    return [node for node in _statements(text) if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+def _symbols(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
+    yield from table.get_symbols()
+    for child in table.get_children():
+        yield from _symbols(child)

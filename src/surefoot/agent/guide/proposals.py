@@ -1,0 +1,122 @@
+"""Comes up with ways to do a task: drafts, repaired and reviewed, and carried through to the other files."""
+
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
+from itertools import chain, cycle, islice, zip_longest
+from typing import NamedTuple
+
+from surefoot.agent.guide.data import is_kind
+from surefoot.agent.guide.drafter import Drafter
+from surefoot.agent.guide.outline import defined_names
+from surefoot.agent.guide.plan import Plan, guess_files
+from surefoot.agent.guide.project import Project
+from surefoot.agent.guide.rename import rename_asked_for, rename_drafted, renamed
+from surefoot.agent.guide.repair import repaired
+from surefoot.agent.guide.review import doubts, flaw
+from surefoot.agent.guide.task import says
+from surefoot.agent.guide.views import View, gaps_in, views_of
+
+Changes = dict[str, str]  # the new text of each file
+
+_TRIES = 4  # besides a first look at each file
+_TRIES_WITH_A_CHECK = 12  # the check tells good from bad, so more tries pay
+_TRIES_ON_A_FURTHER_FILE = 2
+_MOST_USERS = 5
+_WARM = 0.7
+
+
+class Attempt(NamedTuple):
+    name: str
+    view: View
+    temperature: float = 0.0
+    doubts: int = 0  # whatever comes of it
+
+
+class Proposer:
+    def __init__(self, task: str, plan: Plan, project: Project, drafter: Drafter) -> None:
+        self._task = task
+        self._plan = plan
+        self._project = project
+        self._drafter = drafter
+        self._references = {name: self._text(name) for name in plan.references}
+
+    async def proposals(self, is_checked: bool) -> AsyncGenerator[Changes, None]:
+        """Alternatives for the whole task, likeliest first."""
+        targets = self._plan.targets
+        asked = says(self._task, "renames") and rename_asked_for(self._task, await self._project.texts(), targets)
+        if asked:
+            yield await renamed(asked, self._project)
+        clues = " ".join([self._task, *self._references.values()])
+        if not (names := targets[:1] or await guess_files(clues, self._plan, self._project)):
+            return
+        attempts = self._checked_attempts(names) if is_checked else self._attempts(names, _TRIES)
+        references = {} if self._text(names[0]) else self._references
+        async for changes in self._drafts(attempts, references, hold_doubtful=not is_checked):
+            yield await self._follow_through(changes)
+
+    def _attempts(self, names: list[str], tries: int) -> Iterator[Attempt]:
+        """Pressed to change the wrong file, the model will. So only the likeliest get a second look."""
+        yield from (self._looks(name)[0] for name in names)
+        runner_up = [look._replace(doubts=1) for name in names[1:2] for look in self._looks(name)]
+        first, second = (chain(looks[1:], _warmed(looks)) for looks in (self._looks(names[0]), runner_up))
+        yield from islice(_in_turns([first, islice(second, 2)]), tries + 2 * bool(runner_up))
+
+    def _checked_attempts(self, names: list[str]) -> Iterator[Attempt]:
+        yield from (self._looks(name)[0] for name in names)
+        gaps = _in_turns([Attempt(name, view) for view in gaps_in(self._task, self._text(name))] for name in names)
+        looks = [*_in_turns(map(self._looks, names))]
+        yield from islice(_in_turns([gaps, chain(looks[len(names) :], _warmed(looks))]), _TRIES_WITH_A_CHECK)
+
+    def _looks(self, name: str) -> list[Attempt]:
+        return [Attempt(name, view) for view in views_of(self._task, self._text(name))]
+
+    async def _drafts(
+        self, attempts: Iterable[Attempt], references: Changes, hold_doubtful: bool
+    ) -> AsyncGenerator[Changes, None]:
+        """Each has no plain flaw, and differs from those before."""
+        seen: set[str] = set()
+        held: dict[tuple[str, str], int] = {}  # the doubts about each draft that is held back
+        for name, view, temperature, doubted in attempts:
+            before = self._text(name)
+            draft = await self._drafter.draft(self._task, name, view, references, temperature)
+            rename = rename_drafted(self._task, before, draft)
+            if rename and (changes := await renamed(rename, self._project)):
+                yield changes
+                continue
+            after = repaired(self._task, name, before, draft)
+            if held.get((name, after)) == 1:
+                break  # the model stands by it, and the doubt is slight
+            if after in seen or flaw(self._task, name, before, after):
+                continue
+            seen.add(after)
+            if hold_doubtful and (count := doubted + doubts(self._task, before, after)):
+                held[name, after] = count
+            else:
+                yield {name: after}
+        for name, after in sorted(held, key=held.__getitem__):
+            yield {name: after}
+
+    async def _follow_through(self, changes: Changes) -> Changes:
+        """Each further file is drafted in the light of those before it, and may need no change."""
+        for name in [*self._plan.targets[1:], *await self._users_of_what_went(changes)]:
+            if name not in changes:
+                attempts = self._attempts([name], _TRIES_ON_A_FURTHER_FILE)
+                async with aclosing(self._drafts(attempts, changes, hold_doubtful=True)) as drafts:
+                    changes = await anext(drafts, {}) | changes
+        return changes
+
+    async def _users_of_what_went(self, changes: Changes) -> list[str]:
+        gone = [each for name in changes for each in defined_names(self._text(name)) - defined_names(changes[name])]
+        users = [name for word in sorted(gone) for name in await self._project.users_of(word)]
+        return [name for name in users if name not in self._references and not is_kind(name, "test")][:_MOST_USERS]
+
+    def _text(self, name: str) -> str:
+        return self._project.text(name) or ""
+
+
+def _warmed(looks: list[Attempt]) -> Iterator[Attempt]:
+    return cycle(look._replace(temperature=_WARM) for look in looks)
+
+
+def _in_turns(queues: Iterable[Iterable[Attempt]]) -> Iterator[Attempt]:
+    return (attempt for turn in zip_longest(*queues) for attempt in turn if attempt)
