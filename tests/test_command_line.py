@@ -24,9 +24,32 @@ def test_every_help_has_an_example(words):
     assert "surefoot" in shown.partition("Example")[2]
 
 
-@pytest.mark.parametrize(("word", "hint"), [("rnu", "the nearest is 'run'"), ("Fix the bug", "surefoot run")])
-def test_an_unknown_command_gets_a_hint(word, hint):
-    result = CliRunner().invoke(cli, [word])
+@pytest.mark.parametrize("words", list(commands()), ids=" ".join)
+def test_no_summary_of_a_command_is_cut_short(words):
+    assert "..." not in CliRunner().invoke(cli, [*words, "--help"]).output.partition("Commands:")[2]
+
+
+@pytest.mark.parametrize("words", [[], ["run"], ["engine", "build"]])
+def test_help_is_also_a_word(words):
+    assert CliRunner().invoke(cli, ["help", *words]).output == CliRunner().invoke(cli, [*words, "--help"]).output
+
+
+@pytest.mark.parametrize(("command", "own_flag"), [("run", "--verify"), ("serve", "--port")])
+def test_help_lists_a_commands_own_flags_first(command, own_flag):
+    flags = CliRunner().invoke(cli, [command, "--help"]).output.partition("Options:")[2]
+    assert flags.index(own_flag) < flags.index("--upstream")
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        (["rnu"], "the nearest is 'run'"),
+        (["Fix the bug"], "surefoot run"),
+        (["--max-steps", "3", "run"], "a command goes before its flags"),
+    ],
+)
+def test_an_unknown_or_misplaced_command_gets_a_hint(words, hint):
+    result = CliRunner().invoke(cli, words)
     assert result.exit_code == 2 and hint in result.output
 
 

@@ -31,6 +31,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(config):
     ("text", "message"),
     [
         ("max_step = 3", "unknown setting 'max_step' .* nearest is 'max_steps'"),
+        ("[agent]\nmax_steps = 3", r"no sections: remove the heading \[agent\]"),
         ("port = 70000", "bad value for port in .*config.toml"),
         ("permissions = 'all'", "use full, read-only, workspace"),
         ("port = ", "cannot read .*config.toml"),

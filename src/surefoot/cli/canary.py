@@ -61,7 +61,7 @@ def promote(settings: Settings, force: bool) -> None:
 @command.command()
 @_finding_the_gateway
 def rollback(settings: Settings) -> None:
-    """Send every conversation to the stable side, even after a promotion.
+    """Send every conversation to the stable side. It undoes a promotion too.
 
     \b
     Example:

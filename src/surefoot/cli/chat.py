@@ -9,7 +9,7 @@ from surefoot.cli.options import agent_flags, project_option
 from surefoot.cli.trust import settings_for
 
 
-@click.command("chat")
+@click.command("chat", context_settings={"allow_extra_args": True})
 @project_option
 @click.option("--continue", "resume", is_flag=True, help="Take up this folder's last conversation.")
 @agent_flags
@@ -21,6 +21,10 @@ def command(project: Path, resume: bool, flags: dict[str, object]) -> None:
       surefoot
       surefoot --upstream http://127.0.0.1:8080 --verify "pytest -q"
     """
+    if words := click.get_current_context().args:
+        raise click.UsageError(
+            f'unexpected {words[0]!r}; a command goes before its flags, and for a task, use: surefoot run "TASK"'
+        )
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         raise click.UsageError(
             'the interactive agent needs a terminal; in a pipe or a script, use: surefoot run "TASK"'

@@ -21,7 +21,7 @@ def command() -> None:
 @command.command("list")
 @with_settings()
 def list_engines(settings: Settings) -> None:
-    """List the installed engines, with a star at the one in use, and those that are running.
+    """List the installed and the running engines. A star marks the one in use.
 
     \b
     Example:
@@ -73,7 +73,7 @@ def fetch() -> None:
 @click.option("--ref", default="", metavar="REF", help="A branch, tag or full commit of --source, or of llama.cpp.")
 @click.option("-D", "definitions", multiple=True, metavar="NAME=VALUE", help="A CMake option, such as GGML_VULKAN=ON.")
 def build(source: str, ref: str, definitions: tuple[str, ...]) -> None:
-    """Compile llama.cpp for this machine, by default from a pinned and hash-checked source.
+    """Compile llama.cpp for this machine. The default source is pinned and hash-checked.
 
     \b
     Example:

@@ -34,7 +34,9 @@ COMMANDS = {
 
 class LazyGroup(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Bare `surefoot`, with or without flags, is `surefoot chat`."""
+        """Bare `surefoot`, with or without flags, is `surefoot chat`; `surefoot help run` is `run --help`."""
+        if args[:1] == ["help"]:
+            args = [*args[1:], "--help"]
         own_options = {name for option in self.get_params(ctx) for name in option.opts}
         bare = (args[0].startswith("-") and args[0] not in own_options) if args else not ctx.resilient_parsing
         return super().parse_args(ctx, ["chat", *args] if bare else args)
@@ -105,5 +107,6 @@ def main() -> None:
 def _fail(message: str, status: int) -> NoReturn:
     from surefoot.cli.text import printable
 
-    click.echo(f"surefoot: {printable(' '.join(message.splitlines()))}", err=True)
+    one_line = " ".join(line.strip() for line in message.splitlines())
+    click.echo(f"surefoot: {printable(one_line)}", err=True)
     sys.exit(status)

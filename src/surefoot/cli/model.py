@@ -46,7 +46,9 @@ def list_models(settings: Settings) -> None:
         remarks = ("default" if entry == suitable[0] else verdict, entry.caveat)
         source = ":".join(filter(None, (entry.repo, entry.quant)))
         rows.append((entry.name, readable_size(entry.size * 1e9), source, "; ".join(filter(None, remarks))))
-    show_table(("MODEL", "DOWNLOAD", "SOURCE", "ON THIS MACHINE" if installed else "ON THIS CPU, NATIVELY"), rows)
+    show_table(
+        ("MODEL", "DOWNLOAD", "SOURCE", "ON THIS MACHINE" if installed else "ON THIS CPU, AFTER ENGINE BUILD"), rows
+    )
     sizes = {reference: sum(file.stat().st_size for file in files) for reference, files in library().items()}
     if sizes:
         say()
@@ -57,7 +59,7 @@ def list_models(settings: Settings) -> None:
 @click.argument("reference", default="")
 @with_settings("engine", without="profile")
 def fetch(settings: Settings, reference: str) -> None:
-    """Download a model, by default the one that suits this machine, and print its path.
+    """Download a model and print its path. The default is the one that suits this machine.
 
     \b
     Example:

@@ -30,9 +30,9 @@ project_option = click.option(
 
 
 def with_flags(*names: str, without: str = "") -> Callable[[Command], Command]:
-    """Add a flag for each named setting or group of settings, and pass those that the user gave as `flags`."""
-    chosen = [s for s in SETTINGS.values() if (s.group in names or s.name in names) and not s.file_only]
-    chosen = [setting for setting in chosen if setting.name != without]
+    """Add a flag for each named setting or group, in that order, and pass those that the user gave as `flags`."""
+    named = {s.name: s for name in names for s in SETTINGS.values() if name in (s.group, s.name)}
+    chosen = [setting for setting in named.values() if not setting.file_only and setting.name != without]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)

@@ -28,7 +28,7 @@ def command() -> None:
 @command.command("list")
 @with_settings("engine")
 def list_profiles(settings: Settings) -> None:
-    """List the profiles, with a star at the one that a new engine gets, and the history. It fetches nothing.
+    """List the profiles and their history. A star marks the one that a new engine gets. It fetches nothing.
 
     \b
     Example:

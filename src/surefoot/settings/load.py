@@ -46,6 +46,8 @@ def _from_file(path: Path) -> Iterator[_Entry]:
     if (version := table.pop("version", 1)) != 1:
         raise SettingsError(f"{path} has format version {version!r}, and this Surefoot reads version 1")
     for key, value in table.items():
+        if isinstance(value, dict) and key in Settings.__struct_fields__:
+            raise SettingsError(f"settings have no sections: remove the heading [{key}] from {path}")
         yield _Entry(_find(key, lambda setting: setting.name, f" in {path}"), value, f"{key} in {path}")
 
 
