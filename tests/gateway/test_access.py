@@ -101,10 +101,12 @@ async def test_a_body_over_the_limit_gets_a_413_however_it_is_sent():
             assert (response.status, error["type"]) == (413, "request_too_large") and "32 MB" in error["message"]
 
 
-async def test_an_unknown_path_is_a_json_404_that_carries_the_proxys_request_id():
+async def test_an_unknown_path_is_a_json_404_with_directions_and_the_proxys_request_id(caplog):
+    caplog.set_level("INFO", "surefoot.gateway")
     async with (
         gateway_on(ScriptedBackend(says("No."))) as clients,
         clients.http.post("/v1/v1/messages", headers={"x-request-id": "from-nginx"}) as response,
     ):
-        assert "/v1/v1/messages" in (await response.json())["error"]["message"]
+        assert "'/v1/v1/messages'; try POST /v1/messages" in (await response.json())["error"]["message"]
+    assert [record.fields["path"] for record in caplog.records if record.msg == "refused"] == ["/v1/v1/messages"]
     assert (response.status, response.headers["request-id"]) == (404, "from-nginx")

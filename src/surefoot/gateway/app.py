@@ -18,6 +18,8 @@ from surefoot.settings.gateway import GatewaySettings
 from surefoot.wire.inbound.dialect import Failure
 
 _PROXY_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_SIGNPOST = "try POST /v1/messages, /v1/chat/completions or /v1/responses, or GET /status"
+_LOGGED_PATH_CHARS = 100
 _ADVICE = {401: {"WWW-Authenticate": 'Basic realm="Surefoot", charset="UTF-8"'}, 429: {"Retry-After": "1"}}
 
 
@@ -54,13 +56,16 @@ async def _name_response(request: web.Request, response: web.StreamResponse) -> 
 
 def _explain(request: web.Request, problem: web.HTTPError) -> Failure:
     if problem is request.match_info.http_exception:
-        return Failure(problem.status, f"there is no endpoint {request.method} {request.rel_url.raw_path!r}")
+        return Failure(
+            problem.status, f"there is no endpoint {request.method} {request.rel_url.raw_path!r}; {_SIGNPOST}"
+        )
     return Failure(problem.status, problem.text or problem.reason)
 
 
 def _refuse(request: web.Request, failure: Failure) -> web.Response:
     # The message may quote the request, so it is not logged.
-    log_event("refused", request_id=request[REQUEST_ID], status=failure.status)
+    path = request.rel_url.raw_path[:_LOGGED_PATH_CHARS]
+    log_event("refused", request_id=request[REQUEST_ID], status=failure.status, path=path)
     response = json_response(dialect_of(request).error(failure), failure.status)
     response.headers.update(_ADVICE.get(failure.status, {}))
     if failure.status == 503:  # so that the retry may reach another replica
