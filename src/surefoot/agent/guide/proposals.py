@@ -98,17 +98,26 @@ class Proposer:
 
     async def _follow_through(self, changes: Changes) -> Changes:
         """Each further file is drafted in the light of those before it, and may need no change."""
-        for name in [*self._plan.targets[1:], *await self._users_of_what_went(changes)]:
-            if name not in changes:
-                attempts = self._attempts([name], _TRIES_ON_A_FURTHER_FILE)
-                async with aclosing(self._drafts(attempts, changes, hold_doubtful=True)) as drafts:
-                    changes = await anext(drafts, {}) | changes
+        for name in self._plan.targets[1:]:
+            changes = await self._further(name, changes) | changes
+        gone = [word for name in changes for word in defined_names(self._text(name)) - defined_names(changes[name])]
+        for word in sorted(gone):
+            for name in await self._users_of(word):
+                further = await self._further(name, changes)
+                if name in further and further[name].count(word) < self._text(name).count(word):
+                    changes = further | changes
         return changes
 
-    async def _users_of_what_went(self, changes: Changes) -> list[str]:
-        gone = [each for name in changes for each in defined_names(self._text(name)) - defined_names(changes[name])]
-        users = [name for word in sorted(gone) for name in await self._project.users_of(word)]
-        return [name for name in users if name not in self._references and not is_kind(name, "test")][:_MOST_USERS]
+    async def _further(self, name: str, changes: Changes) -> Changes:
+        attempts = () if name in changes else self._attempts([name], _TRIES_ON_A_FURTHER_FILE)
+        async with aclosing(self._drafts(attempts, changes, hold_doubtful=True)) as drafts:
+            return await anext(drafts, {})
+
+    async def _users_of(self, definition: str) -> list[str]:
+        """Without tests, which say what is wanted, and without files that have a definition of that name too."""
+        users = await self._project.users_of(definition)
+        names = [name for name, text in users.items() if definition not in defined_names(text)]
+        return [name for name in names if name not in self._references and not is_kind(name, "test")][:_MOST_USERS]
 
     def _text(self, name: str) -> str:
         return self._project.text(name) or ""
