@@ -72,8 +72,8 @@ class Guide:
         verify, failure = self._workspace.settings.verify, self._piped
         tests = {name: self._project.text(name) or "" for name in plan.tests}
         check = verify or tests_check(tests) or await self._example_check(plan)
-        is_new = any(self._project.text(name) is None for name in plan.targets)
-        if check and (tests or not (verify or is_new)):
+        can_fail_already = tests or (not verify and all(map(self._project.text, plan.targets)))
+        if check and can_fail_already:
             yield [_call("bash", command=check)]
             (result,) = self._results()
             # A check that passes already, or cannot run here, says nothing about a draft.

@@ -1,10 +1,9 @@
 """Comes up with ways to do a task: drafts, repaired and reviewed, and carried through to the other files."""
 
-from collections.abc import AsyncGenerator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
-from itertools import chain, cycle, islice, zip_longest
-from typing import NamedTuple
 
+from surefoot.agent.guide.attempts import Attempt, bold_attempts, cautious_attempts
 from surefoot.agent.guide.data import is_kind
 from surefoot.agent.guide.drafter import Drafter
 from surefoot.agent.guide.outline import defined_names
@@ -14,22 +13,12 @@ from surefoot.agent.guide.rename import rename_asked_for, rename_drafted, rename
 from surefoot.agent.guide.repair import repaired
 from surefoot.agent.guide.review import doubts, flaw
 from surefoot.agent.guide.task import says
-from surefoot.agent.guide.views import View, gaps_in, views_of
 
 Changes = dict[str, str]  # the new text of each file
 
 _TRIES = 4  # besides a first look at each file
-_TRIES_WITH_A_CHECK = 12  # the check tells good from bad, so more tries pay
 _TRIES_ON_A_FURTHER_FILE = 2
 _MOST_USERS = 5
-_WARM = 0.7
-
-
-class Attempt(NamedTuple):
-    name: str
-    view: View
-    temperature: float = 0.0
-    doubts: int = 0  # whatever comes of it
 
 
 class Proposer:
@@ -49,26 +38,11 @@ class Proposer:
         clues = " ".join([self._task, *self._references.values()])
         if not (names := targets[:1] or await guess_files(clues, self._plan, self._project)):
             return
-        attempts = self._checked_attempts(names) if is_checked else self._attempts(names, _TRIES)
-        references = {} if self._text(names[0]) else self._references
+        files = {name: self._text(name) for name in names}
+        attempts = bold_attempts(self._task, files) if is_checked else cautious_attempts(self._task, files, _TRIES)
+        references = {} if files[names[0]] else self._references  # only a new file is modelled on others
         async for changes in self._drafts(attempts, references, hold_doubtful=not is_checked):
             yield await self._follow_through(changes)
-
-    def _attempts(self, names: list[str], tries: int) -> Iterator[Attempt]:
-        """Pressed to change the wrong file, the model will. So only the likeliest get a second look."""
-        yield from (self._looks(name)[0] for name in names)
-        runner_up = [look._replace(doubts=1) for name in names[1:2] for look in self._looks(name)]
-        first, second = (chain(looks[1:], _warmed(looks)) for looks in (self._looks(names[0]), runner_up))
-        yield from islice(_in_turns([first, islice(second, 2)]), tries + 2 * bool(runner_up))
-
-    def _checked_attempts(self, names: list[str]) -> Iterator[Attempt]:
-        yield from (self._looks(name)[0] for name in names)
-        gaps = _in_turns([Attempt(name, view) for view in gaps_in(self._task, self._text(name))] for name in names)
-        looks = [*_in_turns(map(self._looks, names))]
-        yield from islice(_in_turns([gaps, chain(looks[len(names) :], _warmed(looks))]), _TRIES_WITH_A_CHECK)
-
-    def _looks(self, name: str) -> list[Attempt]:
-        return [Attempt(name, view) for view in views_of(self._task, self._text(name))]
 
     async def _drafts(
         self, attempts: Iterable[Attempt], references: Changes, hold_doubtful: bool
@@ -109,7 +83,9 @@ class Proposer:
         return changes
 
     async def _further(self, name: str, changes: Changes) -> Changes:
-        attempts = () if name in changes else self._attempts([name], _TRIES_ON_A_FURTHER_FILE)
+        if name in changes:
+            return {}
+        attempts = cautious_attempts(self._task, {name: self._text(name)}, _TRIES_ON_A_FURTHER_FILE)
         async with aclosing(self._drafts(attempts, changes, hold_doubtful=True)) as drafts:
             return await anext(drafts, {})
 
@@ -121,11 +97,3 @@ class Proposer:
 
     def _text(self, name: str) -> str:
         return self._project.text(name) or ""
-
-
-def _warmed(looks: list[Attempt]) -> Iterator[Attempt]:
-    return cycle(look._replace(temperature=_WARM) for look in looks)
-
-
-def _in_turns(queues: Iterable[Iterable[Attempt]]) -> Iterator[Attempt]:
-    return (attempt for turn in zip_longest(*queues) for attempt in turn if attempt)

@@ -51,7 +51,9 @@ def rename_drafted(task: str, before: str, draft: str) -> Rename | None:
 
 
 async def renamed(rename: Rename, project: Project) -> dict[str, str]:
-    """The new text of each file that changes."""
+    """The new text of each file that changes; none if the new name is taken there."""
     users = await project.users_of(rename.old)
+    if any(rename.new in defined_names(text) for text in users.values()):
+        return {}
     old = whole_word(rename.old)
     return {name: old.sub(rename.new, text) for name, text in users.items() if name in (rename.only_in or users)}
