@@ -29,7 +29,8 @@ async def install(package: str, *specs: str) -> Path:
         import rattler
 
         client = rattler.Client.default_client(timeout=_TIMEOUT_SECONDS)
-        with tempfile.TemporaryDirectory(dir=draft) as cache:
+        # After Ctrl-C, rattler's threads may still be writing there.
+        with tempfile.TemporaryDirectory(dir=draft, ignore_cleanup_errors=True) as cache:
             try:
                 records = await rattler.solve(
                     ["conda-forge"],
