@@ -15,6 +15,7 @@ from surefoot.backend.client import open_backend
 from surefoot.messages import Finished, Sampling
 from surefoot.settings import AgentSettings, GuardSettings, Settings
 from tests.agent.harness import only, start, surefoot, turn, until
+from tests.engine.fakes import write_model
 from tests.support.upstream import Upstream, calls, render, says
 
 
@@ -84,6 +85,18 @@ async def test_the_model_hears_of_an_undo_from_the_command_line(project):
         await surefoot(project, "undo")
         await surefoot(project, "run", "--upstream", upstream.url, "--continue", "Once more.")
     assert "undid the earlier changes to: a.py" in render(upstream.requests[-1])
+
+
+async def test_an_interruption_while_the_engine_starts_does_not_offer_to_continue(project):
+    engine = project / "llama-server"
+    engine.write_text('#!/bin/sh\ntouch "$0.asked"\nexec sleep 20\n')
+    engine.chmod(0o755)
+    model = write_model(project / "model.gguf")
+    process = await start(project, "run", "--engine", str(engine), "--model", str(model), "Go.")
+    await until((project / "llama-server.asked").exists)
+    process.send_signal(signal.SIGINT)
+    _, err = await process.communicate()
+    assert (process.returncode, err) == (130, b"surefoot: interrupted before the task began\n")
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])

@@ -116,3 +116,8 @@ def test_the_deny_list_comes_from_the_settings_and_bad_settings_block(home):
 def test_a_crash_blocks(monkeypatch):
     monkeypatch.setattr("surefoot.guard.deny.denied_rule", lambda *_: 1 / 0)
     assert hook(event("ls")).exit_code == 2
+
+
+def test_run_by_hand_it_says_what_it_reads():
+    result = hook("")
+    assert result.exit_code == 2 and "no tool call on standard input" in result.output

@@ -72,12 +72,14 @@ async def work(task: str, piped: str, project: Path, resume: bool, settings: Set
     """Returns the exit code."""
     session = find_session(project) if resume else ""  # before an engine is fetched or started for nothing
     cancel_on(signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    began = False
     try:
         with warnings_to(lambda warning: _aside(*warning)):
             async with assemble(project, settings, reporter()) as agent:
                 if session:
                     agent.resume(session)
                 out.began(agent)
+                began = True
                 async with aclosing(agent.turn(task, piped)) as events:
                     async for event in events:
                         out.show(event)
@@ -85,7 +87,7 @@ async def work(task: str, piped: str, project: Path, resume: bool, settings: Set
         return EXIT_CODES[event.outcome]
     except asyncio.CancelledError:
         out.failed("interrupted", "interrupted")
-        _aside(Line("surefoot: interrupted; --continue goes on"))
+        _aside(Line("surefoot: interrupted" + ("; --continue goes on" if began else " before the task began")))
         return _INTERRUPTED
 
 

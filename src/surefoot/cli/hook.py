@@ -43,6 +43,8 @@ def _objection(event: bytes, rules: tuple[str, ...]) -> str | None:
     from surefoot.guard.deny import denied_rule
     from surefoot.guard.shell import stray_tags
 
+    if not event.strip():
+        return "there is no tool call on standard input; see `surefoot hook --help`."
     use = msgspec.json.decode(event.decode("utf-8-sig"), type=ToolUse)
     script = use.tool_input.get("command")
     if not isinstance(script, str):

@@ -83,7 +83,7 @@ def _option(setting: Setting) -> Callable[[Command], Command]:
     )
 
 
-def _looks(setting: Setting) -> tuple[str, click.ParamType]:
+def _looks(setting: Setting) -> "tuple[str, click.ParamType[Any]]":
     """How the value appears in `--help`, and the type that completes it."""
     if setting.choices:
         return f"[{'|'.join(setting.choices)}]", click.Choice(setting.choices)
