@@ -2,10 +2,8 @@
 
 import ast
 import builtins
-import symtable
 import sys
 import warnings
-from collections.abc import Iterator
 from contextlib import suppress
 
 from surefoot.agent.guide.outline import whole_word
@@ -14,25 +12,24 @@ _ALWAYS_THERE = {*dir(builtins), "__file__", "__path__"}
 
 
 def undefined_names(text: str) -> set[str]:
-    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-        symbols = list(_symbols(symtable.symtable(text, "draft", "exec")))
-        shared = [symbol for symbol in symbols if symbol.is_global()]
-        bound = {symbol.get_name() for symbol in shared if symbol.is_assigned() or symbol.is_imported()}
-        return {symbol.get_name() for symbol in shared} - bound - _ALWAYS_THERE
-    return set()
+    """Those that nothing binds, in any scope."""
+    used, bound = set(), set(_ALWAYS_THERE)
+    for node in ast.walk(ast.Module(_statements(text), [])):
+        match node:
+            case ast.Name(id=name, ctx=ast.Load()):
+                used.add(name)
+            case ast.alias(name="*"):
+                return set()
+            case ast.alias():
+                bound.add(_bound_by(node))
+            case _:
+                bound.update(getattr(node, field, "") for field in ("id", "name", "arg", "rest"))
+    return used - bound
 
 
-def imported_packages(text: str) -> set[str]:
-    return {
-        ((node.module or "") if isinstance(node, ast.ImportFrom) else alias.name).partition(".")[0]
-        for node in _imports(text)
-        for alias in node.names
-    }
-
-
-def with_forgotten_imports(before: str, draft: str) -> str:
+def with_forgotten_imports(draft: str) -> str:
     """Of the standard library, and only where the draft plainly uses a module."""
-    missing = (undefined_names(draft) - undefined_names(before)) & sys.stdlib_module_names
+    missing = undefined_names(draft) & sys.stdlib_module_names
     added = [f"import {name}\n" for name in sorted(missing) if f"{name}." in draft]
     if not added:
         return draft
@@ -47,7 +44,7 @@ def without_unused_imports(text: str) -> str:
     for node in reversed(_imports(text)):
         span = slice(node.lineno - 1, node.end_lineno)
         rest = "".join(lines[: span.start] + lines[span.stop :])
-        used = [alias for alias in node.names if whole_word(alias.asname or alias.name.partition(".")[0]).search(rest)]
+        used = [alias for alias in node.names if whole_word(_bound_by(alias)).search(rest)]
         if used != node.names and not any(mark in "".join(lines[span]) for mark in ("*", "__future__", "noqa", ";")):
             node.names = used
             lines[span] = [ast.unparse(node) + "\n"] if used else []
@@ -64,7 +61,5 @@ def _imports(text: str) -> list[ast.Import | ast.ImportFrom]:
     return [node for node in _statements(text) if isinstance(node, ast.Import | ast.ImportFrom)]
 
 
-def _symbols(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
-    yield from table.get_symbols()
-    for child in table.get_children():
-        yield from _symbols(child)
+def _bound_by(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]

@@ -1,5 +1,6 @@
 """Definitions and their extent, found by keywords and indentation, in whatever language."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -31,12 +32,12 @@ def definitions(lines: list[str]) -> list[Definition]:
     return [
         Definition(name, _start(lines, number), _end(lines, number))
         for number, line in enumerate(lines)
-        if (match := _DEFINITION.match(line)) and (name := match["keyword"] or match["braced"] or match["assigned"])
+        if (name := _name_defined_by(line))
     ]
 
 
 def defined_names(text: str) -> set[str]:
-    return {definition.name for definition in definitions(text.splitlines())}
+    return set(filter(None, map(_name_defined_by, text.splitlines())))
 
 
 def exported_names(text: str) -> set[str]:
@@ -45,12 +46,18 @@ def exported_names(text: str) -> set[str]:
 
 
 def redefinitions(text: str) -> int:
-    at_margin = [line for line in text.splitlines() if not line[:1].isspace()]
-    return len(definitions(at_margin)) - len(defined_names("\n".join(at_margin)))
+    names = [name for line in text.splitlines() if not line[:1].isspace() and (name := _name_defined_by(line))]
+    return len(names) - len(set(names))
 
 
 def whole_word(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
+
+
+@functools.lru_cache(maxsize=200_000)  # a file's drafts share nearly all their lines
+def _name_defined_by(line: str) -> str:
+    match = _DEFINITION.match(line)
+    return (match["keyword"] or match["braced"] or match["assigned"]) if match else ""
 
 
 def _start(lines: list[str], number: int) -> int:

@@ -23,7 +23,7 @@ def repaired(task: str, name: str, before: str, draft: str) -> str:
         readings = [narrow(task, before, draft), *exact_readings(task, before, draft)]
         draft = min(readings, key=lambda reading: doubts(task, before, reading))
     if name.endswith(".py"):
-        draft = with_forgotten_imports(before, draft)
+        draft = with_forgotten_imports(draft)
         draft = without_unused_imports(draft) if only_removes(task) and says(task, "needless_imports") else draft
     return draft
 
@@ -45,10 +45,10 @@ def _with_other_code_back(task: str, before: str, draft: str) -> str:
 
 def _without_inventions(task: str, before: str, draft: str) -> str:
     """Not seeing what to fix, a small model writes another function, which nothing calls."""
-    if defined_names(before) <= defined_names(draft):
-        for name, source in _outermost(draft).items():
-            is_used = whole_word(name).search(draft.replace(source, ""))
-            if not (is_used or name in defined_names(before) or name in names_in(task)):
+    if (old := defined_names(before)) <= defined_names(draft):
+        known, new = old.union(names_in(task)), _outermost(draft)
+        for name in [name for name in new if name not in known]:
+            if not whole_word(name).search(draft.replace(new[name], "")):
                 draft = _without_definition(draft, name)
     return draft
 
@@ -86,7 +86,8 @@ def _with_bystanders_back(task: str, before: str, draft: str) -> str:
     named = [name for name in names_in(task) if name in old]
     if not any(old[name] != new.get(name) for name in named):
         return draft
-    for name in old.keys() & new.keys() - {"__init__", "constructor"}:
+    changed = {name for name in old.keys() & new.keys() if old[name] != new[name]}
+    for name in changed - {"__init__", "constructor"}:
         is_related = any(whole_word(each).search(old[name]) or whole_word(name).search(old[each]) for each in named)
         if not is_related and name.lower() not in task.lower() and "\n" in old[name].rstrip():
             draft = draft.replace(new[name], old[name])
@@ -113,16 +114,16 @@ def _section_of(lines: list[str], number: int) -> str:
 
 
 def _with_strings_back(task: str, before: str, draft: str) -> str:
-    said = task.lower()
+    said, old_lines, new_lines = task.lower(), set(before.split("\n")), set(draft.split("\n"))
     untouchable = {
         STRING.sub("", line): line
-        for line in before.split("\n")
-        if line not in draft and (strings := STRING.findall(line))
+        for line in sorted(old_lines - new_lines)
+        if (strings := STRING.findall(line))
         if not any(word in said for _, text in strings for word in WORD.findall(text.lower()))
     }
 
     def restored(line: str) -> str:
-        is_asked_for = line in before or any(text.lower() in said for _, text in STRING.findall(line))
+        is_asked_for = line in old_lines or any(text.lower() in said for _, text in STRING.findall(line))
         return line if is_asked_for else untouchable.get(STRING.sub("", line), line)
 
     return "\n".join(map(restored, draft.split("\n")))

@@ -27,7 +27,7 @@ def flaw(task: str, name: str, before: str, after: str) -> str:
         return "syntax"
     if len(_ELISION.findall(after)) > len(_ELISION.findall(before)):
         return "elided"
-    if _is_sound_python(name, before) and undefined_names(after) - undefined_names(before):
+    if _has_new_undefined_name(name, before, after):
         return "undefined name"
     if redefinitions(after) > redefinitions(before):
         return "defined twice"
@@ -63,12 +63,13 @@ def _left_undone(task: str, before: str, after: str) -> int:
 
 def _done_unasked(task: str, before: str, after: str) -> int:
     said = set(WORD.findall(task.lower()))
-    lost_strings = {text for _, text in STRING.findall(before) if text not in after}
-    reworded = [text for text in lost_strings if said.isdisjoint(WORD.findall(text.lower()))]
     old_lines, new_lines = set(before.splitlines()), set(after.splitlines())
-    lost_words = _words("\n".join(old_lines - new_lines)) - _words("\n".join(new_lines - old_lines)) - _words(task)
+    was, now = "\n".join(old_lines - new_lines), "\n".join(new_lines - old_lines)
+    lost_strings = {text for _, text in STRING.findall(was) if text not in after}
+    reworded = [text for text in lost_strings if said.isdisjoint(WORD.findall(text.lower()))]
+    lost_words = _words(was) - _words(now) - _words(task)
     is_hidden = not (exported_names(before) & defined_names(after)) <= exported_names(after)
-    novel = _words(STRING.sub("", after)) - _words(before) - _words(task)
+    novel = _words(STRING.sub("", now)) - _words(before) - _words(task)
     bloat = len(novel) // _NEW_WORDS_IN_A_FIX if before and not says(task, "adds_code") else 0
     return len(reworded) + (len(lost_words) > 1) + is_hidden + bloat
 
@@ -91,8 +92,10 @@ def _substance(task: str, text: str) -> list[str]:
     return _COMMENT.sub("", text).split()
 
 
-def _is_sound_python(name: str, text: str) -> bool:
-    return name.endswith(".py") and not syntax_error(Path(name), TextFile(text.encode()))
+def _has_new_undefined_name(name: str, before: str, after: str) -> bool:
+    if not (name.endswith(".py") and (undefined := undefined_names(after))):
+        return False
+    return bool(undefined - undefined_names(before)) and not syntax_error(Path(name), TextFile(before.encode()))
 
 
 def _entries(name: str, text: str) -> set[str]:
