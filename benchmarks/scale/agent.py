@@ -97,10 +97,9 @@ async def guide(stage, files):
 
 
 async def guide_search(stage, files):
-    """The large project is the largest that the guide searches."""
     stage.project = repository(stage.shared, files)
     while True:
-        yield {"`run --guide on`, finding the file": await guided(stage, "Set CHANGED to False.")}
+        yield {"`run --guide on`, finding the file": await guided(stage, "Set `CHANGED` to False.")}
 
 
 async def interactive(stage, files):
@@ -178,7 +177,7 @@ CASES = [
     Case(completion),
     Case(tools, *REPOSITORY),
     Case(guide, *REPOSITORY),
-    Case(guide_search, "{:,} files", (20, 2000)),
+    Case(guide_search, "{:,} files", (20, 50_000)),
     Case(interactive, *REPOSITORY),
     Case(edit, "{:,} kB", (10, 1000)),
     Case(piped, "{:,} kB", (10, 9000)),

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surefoot.agent.guide.examples import example_check, examples_in
-from surefoot.agent.guide.rename import rename_asked_for, rename_drafted
+from surefoot.agent.guide.rename import Rename, rename_asked_for, rename_drafted, with_name_changed
 from surefoot.agent.guide.repair import repaired
 from surefoot.agent.guide.review import doubts, flaw
 from surefoot.agent.guide.task import asks_for_change
@@ -74,10 +74,24 @@ def test_a_module_exports_by_name_unless_the_task_says_otherwise(task, exported)
     assert repaired(task, "lamps.js", "", "module.exports = dim;\n") == f"module.exports = {exported};\n"
 
 
-def test_only_the_setting_that_was_meant_changes():
-    before = "[hall]\nlit = false\n\n[porch]\nlit = false\n"
-    after = repaired("The porch should be lit.", "house.ini", before, before.replace("false", "true"))
-    assert after == "[hall]\nlit = false\n\n[porch]\nlit = true\n"
+@pytest.mark.parametrize(
+    ("task", "hall"),
+    [("The porch should be 9.", 9), ("The porch should be 9.", 7), ("Make the porch 9. The hall is fine.", 7)],
+)
+def test_only_the_setting_that_was_meant_changes(task, hall):
+    house = "[hall]\nlevel = {}\n\n[porch]\nlevel = {}\n".format
+    assert repaired(task, "house.ini", house(1, 1), house(hall, 9)) == house(1, 9)
+
+
+def test_a_miscopied_address_is_put_right():
+    after = repaired("Mail lamps@example.org instead.", ".env", "TO=all@example.com\n", "TO=lamps@example.com\n")
+    assert after == "TO=lamps@example.org\n"
+
+
+def test_tabs_stay_tabs():
+    before = "all:\n\ttrue\n"
+    after = repaired("Add an off target.", "Makefile", before, "all:\n    true\n\noff:\n    false\n")
+    assert after == before + "\noff:\n\tfalse\n"
 
 
 def test_a_definition_goes_only_when_it_is_the_thing_to_remove():
@@ -86,8 +100,17 @@ def test_a_definition_goes_only_when_it_is_the_thing_to_remove():
     assert repaired("Remove the comment from glow.", "lamps.py", listed, listed) == listed
 
 
-def test_a_plain_word_is_not_taken_for_the_function_of_that_name():
-    assert "def glow" in repaired("There is a stray line in the glow code. Take it out.", "lamps.py", LAMPS, LAMPS)
+@pytest.mark.parametrize(
+    ("remark", "stays"), [("Nobody needs soft_glow.", False), ("soft_glow has a stray line.", True)]
+)
+def test_a_pronoun_means_the_function_only_if_it_can_mean_nothing_else(remark, stays):
+    text = LAMPS.replace("glow", "soft_glow")
+    assert ("soft_glow" in repaired(f"{remark} Drop it.", "lamps.py", text, text)) is stays
+
+
+def test_a_rename_leaves_a_librarys_name_alone():
+    text = "import json\nimport maps\n\nmaps.load(json.load(file))\n"
+    assert "maps.read(json.load(" in with_name_changed(text, Rename("load", "read", []), {"maps"})
 
 
 @pytest.mark.parametrize(

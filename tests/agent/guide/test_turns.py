@@ -126,6 +126,7 @@ async def test_the_files_that_used_a_removed_function_are_drafted_too(project, l
     "task",
     [
         "Rename dim in lamps.py to darken.",
+        "dim -> darken (see lamps.py)",
         "In lamps.py, dim is a poor name. Rename it to darken",
         "lamps.py should have darken where it has dim",  # only the model's draft shows this to be a rename
     ],

@@ -6,7 +6,7 @@ from itertools import permutations
 
 from surefoot.agent.guide.outline import WORD, defined_names, whole_word
 from surefoot.agent.guide.relevance import by_relevance
-from surefoot.agent.guide.task import NUMBER, only_removes, quotes_in, things_to_remove
+from surefoot.agent.guide.task import NUMBER, literals_in, only_removes, quotes_in, things_to_remove
 
 _MOST_VALUES = 6
 _ALIKE = 0.8
@@ -20,6 +20,15 @@ def exact_readings(task: str, before: str, draft: str) -> Iterator[str]:
         yield "\n".join(new.join(whole_word(old).split(line)) if line in meant else line for line in old_lines)
     if only_removes(task) and (unwanted := _spoken_of(task, meant)):
         yield "\n".join(line for line in old_lines if line not in unwanted)
+
+
+def with_literals_as_given(task: str, before: str, draft: str) -> str:
+    """A new address or version that is nearly one in the task was copied wrongly."""
+    given, written = literals_in(task), literals_in(draft)
+    for wrong in written - given - literals_in(before):
+        for right in get_close_matches(wrong, [each for each in given if each not in draft + before], 1, _ALIKE):
+            draft = draft.replace(wrong, right)
+    return draft
 
 
 def _swaps(task: str, was: str, now: str) -> Iterator[tuple[str, str]]:

@@ -38,6 +38,8 @@ def example_check(examples: list[Example], texts: Mapping[str, str], target: str
     homes = [name for name, text in texts.items() if function in defined_names(text)]
     if len(homes) > 1 or any(example.function != function for example in examples):
         return ""
+    if homes and not examples[0].is_wished:
+        return ""  # it may well report the fault
     home = homes[0] if homes else target
     if language_of(home) == "python":
         return _python_check(home, examples)

@@ -1,10 +1,10 @@
 """Which files a task is about."""
 
 from surefoot.agent.guide.data import is_kind, language_of, pattern
-from surefoot.agent.guide.outline import defined_names
+from surefoot.agent.guide.outline import WORD, defined_names
 from surefoot.agent.guide.project import Project
 from surefoot.agent.guide.relevance import by_relevance
-from surefoot.agent.guide.task import calls_in, says
+from surefoot.agent.guide.task import COMPOUND_NAME, says
 from surefoot.agent.mentions import mentions_in
 from surefoot.messages import Value
 
@@ -36,14 +36,18 @@ async def make_plan(task: str, project: Project) -> Plan | None:
 
 
 async def guess_files(clues: str, plan: Plan, project: Project) -> list[str]:
-    """The files most like the clues, and one that the best of them calls."""
+    """Files that define a name in the clues, then those most like them, then one that the best of them uses."""
     texts = await project.texts()
     sources = {name: texts[name] for name in texts if name not in plan.references and not is_kind(name, "test")}
-    guesses = by_relevance(clues, sources)[:_MOST_GUESSES] or (list(sources) if len(sources) <= _MOST_GUESSES else [])
+    ranked = by_relevance(clues, sources) or (list(sources) if len(sources) <= _MOST_GUESSES else [])
+    named = set(COMPOUND_NAME.findall(clues))
+    guesses = sorted(ranked, key=lambda name: named.isdisjoint(defined_names(sources[name])))[:_MOST_GUESSES]
     guesses[1:] = [name for name in guesses[1:] if not is_kind(name, "prose")]
     guesses.sort(key=plan.run.__contains__)
-    called = set(calls_in(sources[guesses[0]])) if guesses else set()
-    callees = [name for name, text in sources.items() if name not in guesses and called & defined_names(text)]
+    if not guesses or is_kind(guesses[0], "configuration"):
+        return guesses
+    used = set(WORD.findall(sources[guesses[0]]))
+    callees = [name for name, text in sources.items() if name not in guesses and used & defined_names(text)]
     return [*guesses, *callees[:1]]
 
 

@@ -9,7 +9,7 @@ from surefoot.agent.guide.drafter import Drafter
 from surefoot.agent.guide.outline import defined_names
 from surefoot.agent.guide.plan import Plan, guess_files
 from surefoot.agent.guide.project import Project
-from surefoot.agent.guide.rename import rename_asked_for, rename_drafted, renamed
+from surefoot.agent.guide.rename import rename_asked_for, rename_drafted, renamed, with_name_changed
 from surefoot.agent.guide.repair import repaired
 from surefoot.agent.guide.review import doubts, flaw
 from surefoot.agent.guide.task import says
@@ -53,8 +53,7 @@ class Proposer:
         for name, view, temperature, doubted in attempts:
             before = self._text(name)
             draft = await self._drafter.draft(self._task, name, view, references, temperature)
-            rename = rename_drafted(self._task, before, draft)
-            if rename and (changes := await renamed(rename, self._project)):
+            if changes := await self._as_a_rename(name, draft):
                 yield changes
                 continue
             after = repaired(self._task, name, before, draft)
@@ -69,6 +68,16 @@ class Proposer:
                 yield {name: after}
         for name, after in sorted(held, key=held.__getitem__):
             yield {name: after}
+
+    async def _as_a_rename(self, name: str, draft: str) -> Changes:
+        """None unless the draft renames something. Whatever else it does stays only if that looks sound."""
+        rename = rename_drafted(self._task, self._text(name), draft)
+        if not rename or name not in (changes := await renamed(rename, self._project)):
+            return {}
+        exact = changes[name]
+        after = repaired(self._task, name, exact, with_name_changed(draft, rename))
+        is_sound = not (flaw(self._task, name, exact, after) or doubts(self._task, exact, after))
+        return changes | {name: after} if is_sound else changes
 
     async def _follow_through(self, changes: Changes) -> Changes:
         """Each further file is drafted in the light of those before it, and may need no change."""

@@ -7,17 +7,16 @@ from collections.abc import Iterable, Mapping
 
 from surefoot.agent.guide.data import is_kind, pattern
 from surefoot.agent.guide.outline import defined_names
-from surefoot.agent.guide.task import COMPOUND_NAME, quotes_in, says
+from surefoot.agent.guide.task import COMPOUND_NAME, literals_in, quotes_in, says
 
 _WORD_PART = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])|\d+(?:\.\d+)*")
 _ENDING = re.compile(r"(.)\1?(ing|ed|e?s|e)$")
-_LITERAL = re.compile(r"\w+(?:[:/.@-]+\w+)+|\d{3,}")  # an address, a version, a long number
 
 
 def by_relevance(query: str, texts: Mapping[str, str]) -> list[str]:
     """The keys whose text or name shares words with the query, best first. Rare words and defined names count most."""
     wanted, quotes = terms_of([query]), quotes_in(query)
-    literals = {each for each in _LITERAL.findall(query) if "/" in each or any(map(str.isdigit, each))}
+    literals = literals_in(query)
     is_about_settings = says(query, "configures")
     shared = {key: wanted & terms_of([key, text]) for key, text in texts.items()}
     spread = Counter(term for terms in shared.values() for term in terms)

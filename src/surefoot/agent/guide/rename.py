@@ -1,13 +1,18 @@
 """Renames by whole-word replacement, which a small model cannot keep up across files."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from pathlib import PurePath
 from typing import NamedTuple
 
 from surefoot.agent.guide.data import pattern
-from surefoot.agent.guide.outline import TOKEN, defined_names, whole_word
+from surefoot.agent.guide.outline import defined_names, whole_word
 from surefoot.agent.guide.project import Project
 from surefoot.agent.guide.task import names_in
+
+_ATTRIBUTE = re.compile(r"\b(?:self|this)\.(\w+) =")
+_LIBRARY = re.compile(r"""^import (\w+)$|(\w+)(?: = require\(| from )["'][^.]""", re.MULTILINE)
+_JAVASCRIPT_GLOBALS = ("Array", "Date", "JSON", "Math", "Number", "Object", "Promise", "console", "process")
 
 
 class Rename(NamedTuple):
@@ -38,16 +43,11 @@ def rename_asked_for(task: str, texts: Mapping[str, str], named_files: list[str]
 
 
 def rename_drafted(task: str, before: str, draft: str) -> Rename | None:
-    """However the task put it, it is a rename if all that the model did was to give a definition another name."""
-    was, now = TOKEN.findall(before), TOKEN.findall(draft)
-    swaps = {(old, new) for old, new in zip(was, now, strict=True) if old != new} if len(was) == len(now) else set()
-    if len(swaps) != 1:
+    """However the task put it, it is a rename if the model gave one definition or attribute another name."""
+    was, now = (defined_names(text) | set(_ATTRIBUTE.findall(text)) for text in (before, draft))
+    if len(was - now) != 1 or len(now - was) != 1 or not (was ^ now) <= set(names_in(task)):
         return None
-    old, new = swaps.pop()
-    is_defined = old in defined_names(before) - defined_names(draft) or re.search(
-        rf"(self|this)\.{re.escape(old)} =", before
-    )
-    return Rename(old, new, []) if is_defined and new not in was and {old, new} <= set(names_in(task)) else None
+    return Rename(*(was - now), *(now - was), only_in=[])
 
 
 async def renamed(rename: Rename, project: Project) -> dict[str, str]:
@@ -55,5 +55,13 @@ async def renamed(rename: Rename, project: Project) -> dict[str, str]:
     users = await project.users_of(rename.old)
     if any(rename.new in defined_names(text) for text in users.values()):
         return {}
-    old = whole_word(rename.old)
-    return {name: old.sub(rename.new, text) for name, text in users.items() if name in (rename.only_in or users)}
+    own = {part for name in await project.texts() for part in PurePath(name).with_suffix("").parts}
+    texts = {name: with_name_changed(users[name], rename, own) for name in users if name in (rename.only_in or users)}
+    return {name: text for name, text in texts.items() if text != users[name]}
+
+
+def with_name_changed(text: str, rename: Rename, own_modules: Collection[str] = ()) -> str:
+    """In `json.load` the name is a library's, and stays."""
+    libraries = {*_JAVASCRIPT_GLOBALS, *map("".join, _LIBRARY.findall(text))}.difference(own_modules)
+    not_a_librarys = "".join(rf"(?<!\b{name}\.)" for name in libraries)
+    return re.sub(not_a_librarys + whole_word(rename.old).pattern, rename.new, text)

@@ -4,13 +4,15 @@ import re
 from difflib import SequenceMatcher
 
 from surefoot.agent.guide.data import is_kind
-from surefoot.agent.guide.exact import exact_readings
+from surefoot.agent.guide.echoes import with_other_settings_back
+from surefoot.agent.guide.exact import exact_readings, with_literals_as_given
 from surefoot.agent.guide.imports import with_forgotten_imports, without_unused_imports
-from surefoot.agent.guide.outline import STRING, WORD, defined_names, definitions, indent_of, redefinitions, whole_word
+from surefoot.agent.guide.outline import STRING, WORD, defined_names, definitions, redefinitions, whole_word
 from surefoot.agent.guide.relevance import terms_of
 from surefoot.agent.guide.review import doubts
 from surefoot.agent.guide.task import definitions_to_remove, names_in, only_removes, says, things_to_remove
 
+_SPACES = re.compile(r"^  +(?=\S)", re.MULTILINE)
 # A small model's habit, whatever the file or the task says. Code that imports by name would get nothing.
 _SOLE_EXPORT = re.compile(r"^(module\.exports = )([\w$]+)(?=;?$)", re.MULTILINE)
 
@@ -19,13 +21,22 @@ def repaired(task: str, name: str, before: str, draft: str) -> str:
     if "default" not in task.lower() and not _SOLE_EXPORT.search(before):
         draft = _SOLE_EXPORT.sub(r"\1{ \2 }", draft)
     if before:
-        narrow = _with_other_settings_back if is_kind(name, "configuration") else _with_other_code_back
+        draft = with_literals_as_given(task, before, _with_tabs_back(before, draft))
+        narrow = with_other_settings_back if is_kind(name, "configuration") else _with_other_code_back
         readings = [narrow(task, before, draft), *exact_readings(task, before, draft)]
         draft = min(readings, key=lambda reading: doubts(task, before, reading))
     if name.endswith(".py"):
         draft = with_forgotten_imports(draft)
         draft = without_unused_imports(draft) if only_removes(task) and says(task, "needless_imports") else draft
     return draft
+
+
+def _with_tabs_back(before: str, draft: str) -> str:
+    """A Makefile breaks without them."""
+    if "\n\t" not in before or "\n  " in before or not (indents := _SPACES.findall(draft)):
+        return draft
+    step = min(map(len, indents))
+    return _SPACES.sub(lambda spaces: "\t" * (len(spaces[0]) // step), draft)
 
 
 def _with_other_code_back(task: str, before: str, draft: str) -> str:
@@ -92,25 +103,6 @@ def _with_bystanders_back(task: str, before: str, draft: str) -> str:
         if not is_related and name.lower() not in task.lower() and "\n" in old[name].rstrip():
             draft = draft.replace(new[name], old[name])
     return draft
-
-
-def _with_other_settings_back(task: str, before: str, draft: str) -> str:
-    """Of two changed values, one goes back if the task fits the other's key and section in every way and more."""
-    old, new = before.split("\n"), draft.split("\n")
-    if len(old) != len(new):
-        return draft
-    changed = [number for number in range(len(old)) if old[number] != new[number]]
-    fit = {number: terms_of([task]) & terms_of([old[number], _section_of(old, number)]) for number in changed}
-    for number in changed:
-        is_asked_for = terms_of([task]) & terms_of([new[number]]) - terms_of([old[number]])
-        if not is_asked_for and any(fit[number] < other for other in fit.values()):
-            new[number] = old[number]
-    return "\n".join(new)
-
-
-def _section_of(lines: list[str], number: int) -> str:
-    above = filter(str.strip, reversed(lines[:number]))
-    return next((line for line in above if line[0] == "[" or indent_of(line) < indent_of(lines[number])), "")
 
 
 def _with_strings_back(task: str, before: str, draft: str) -> str:

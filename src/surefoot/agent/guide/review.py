@@ -13,7 +13,7 @@ from surefoot.agent.tools.textfile import TextFile
 
 _COMMENT = re.compile(r"(^|\s)(#|//).*", re.MULTILINE)
 _ELISION = re.compile(r"^\s*((#|//) *)?\.\.\.|(#|//).*\b(rest of|remains? the same|unchanged)\b", re.MULTILINE)
-_NAME_OR_NUMBER = re.compile(r"\w+")
+_NAME_OR_NUMBER = re.compile(r"\d+(?:\.\d+)+|\w+")
 _NEW_WORDS_IN_A_FIX = 5
 _LONGEST_WANTED_QUOTE = 30
 _KEY = re.compile(r"""^[ \t]*["']?([\w.-]+)["']?[ \t]*[:=]""", re.MULTILINE)

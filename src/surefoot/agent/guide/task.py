@@ -8,6 +8,7 @@ from surefoot.agent.guide.outline import defined_names, whole_word
 _NAME = re.compile(r"(?<![\w./])[A-Za-z_$][\w$]*(?![\w/]|\.\w)|(?<=\w\.)[A-Za-z_]\w{2,}")
 _QUOTED = re.compile(r"""(?<!\w)["'`]([^"'`\n]{4,})["'`]""")
 _CALLED = re.compile(r"(?<![\w.])([A-Za-z_]\w+)\(")
+_LITERAL = re.compile(r"\w+(?:[:/.@-]+\w+)+|\d{3,}")
 COMPOUND_NAME = re.compile(r"\w+_\w+|[a-z]+[A-Z]\w+")
 NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*")
 
@@ -22,7 +23,7 @@ def asks_for_change(task: str) -> bool:
         return False
     if says(task, "no_edit"):
         return says(task, "then_edit")
-    return says(task, "action") or says(task, "complaint")
+    return any(says(task, key) for key in ("action", "complaint", "renames"))
 
 
 def only_removes(task: str) -> bool:
@@ -38,14 +39,13 @@ def quotes_in(task: str) -> list[str]:
     return _QUOTED.findall(task)
 
 
+def literals_in(text: str) -> set[str]:
+    """Addresses, paths, versions and long numbers."""
+    return {each for each in _LITERAL.findall(text) if re.search(r"[/@\d]", each)}
+
+
 def calls_in(task: str) -> list[str]:
     return _CALLED.findall(task)
-
-
-def is_marked_as_code(task: str, name: str) -> bool:
-    """As against a plain word that something happens to be named after."""
-    marked = rf"`{name}|\b{name}(\(| (function|method|class))|(function|method|class) {name}\b"
-    return bool(COMPOUND_NAME.fullmatch(name) or (name.isidentifier() and re.search(marked, task)))
 
 
 def things_to_remove(task: str) -> list[str]:
@@ -56,12 +56,12 @@ def things_to_remove(task: str) -> list[str]:
 def definitions_to_remove(task: str, text: str) -> list[str]:
     defined, things = defined_names(text), things_to_remove(task)
     named = [name for name in names_in(task) if name in defined]
-    if any(pattern("pronoun").match(thing) for thing in things):
-        return [name for name in named if is_marked_as_code(task, name)][:1]
+    if any(map(pattern("pronoun").match, things)) and not says(task, "parts"):
+        spoken_of = set(COMPOUND_NAME.findall(task))
+        return [name for name in named if spoken_of == {name}]
 
     def is_whole_object(name: str, thing: str) -> bool:
-        return any(
-            pattern("after_a_definition").match(thing, found.end()) for found in whole_word(name).finditer(thing)
-        )
+        ends = (found.end() for found in whole_word(name).finditer(thing))
+        return any(pattern("after_a_definition").match(thing, end) for end in ends)
 
     return [name for name in named if any(is_whole_object(name, thing) for thing in things)]

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from surefoot.agent.guide.outline import definitions
 from surefoot.agent.guide.relevance import by_relevance
-from surefoot.agent.guide.task import names_in
+from surefoot.agent.guide.task import calls_in, names_in
 
 _LONGEST_PART = 2000  # characters; beyond this a small model loses its place, and copying takes long
 _LINES_AROUND = 12
+_MOST_CALLED = 2
 _EXPRESSION = re.compile(r"^[ \t]+(?:return|(?:el)?if|while|for \w+ in|[\w$., ]+ [-+*]?=) (?=\S)", re.MULTILINE)
 
 Span = tuple[int, int]  # line numbers from 0, the end excluded
@@ -30,18 +31,20 @@ def views_of(task: str, text: str) -> list[View]:
     if len(text) <= _LONGEST_PART:
         return [View("", text, ""), *(_cut(lines, span) for span in _named(task, lines))]
     spans = _named(task, lines) or _ranked(task, lines, _fitting(lines))[:1] or [_neighbourhood(task, lines)]
-    return [_cut(lines, span) for span in spans]
+    called = _fitting(lines, calls_in(_cut(lines, spans[0]).part))
+    return [_cut(lines, span) for span in dict.fromkeys([*spans, *called[:_MOST_CALLED]])]
 
 
 def gaps_in(task: str, text: str) -> Iterator[View]:
     """Each expression blanked out in turn. A model copies a bug that it sees, but may get the line right afresh."""
-    view = views_of(task, text)[0]
-    lines = view.part.splitlines(keepends=True)
-    spans = _innermost(_fitting(lines))
-    for span in dict.fromkeys([*_named(task, lines), *_ranked(task, lines, spans), *spans]):
-        before, definition, _, _ = _cut(lines, span)
-        for expression in reversed(list(_EXPRESSION.finditer(definition))):
-            yield view._replace(gap=len(before) + expression.end())
+    views = views_of(task, text)
+    for view in views if len(text) > _LONGEST_PART else views[:1]:
+        lines = view.part.splitlines(keepends=True)
+        spans = _innermost(_fitting(lines))
+        for span in dict.fromkeys([*_named(task, lines), *_ranked(task, lines, spans), *spans]):
+            before, definition, _, _ = _cut(lines, span)
+            for expression in reversed(list(_EXPRESSION.finditer(definition))):
+                yield view._replace(gap=len(before) + expression.end())
 
 
 def _cut(lines: list[str], span: Span) -> View:
