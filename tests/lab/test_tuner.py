@@ -11,7 +11,7 @@ from surefoot.lab.soak.verdict import judge
 from surefoot.lab.tuner import tune as tuning
 from surefoot.lab.tuner.costs import PROBE_DRAFTER, SIZES, Costs, measure_costs
 from surefoot.lab.tuner.replay import DRAFTERS, Link, Tape, Trace, replay
-from surefoot.lab.tuner.search import Search
+from surefoot.lab.tuner.search import Forecast, Search
 from surefoot.lab.tuner.stages import Stages
 from surefoot.lab.tuner.verdict import fastest, objections_to
 from surefoot.lab.workloads.turns import opening
@@ -86,6 +86,13 @@ def test_the_search_goes_by_time_saved_and_not_by_the_ratio_of_a_short_turn():
     by_ratios = max(ranked, key=lambda forecast: math.prod(forecast.decode.values()))
     assert seconds[ranked[0].chain] == min(seconds[each.chain] for each in ranked if each.safe)
     assert seconds[ranked[0].chain] < seconds[by_ratios.chain]
+
+
+def test_a_longer_draft_must_earn_its_risk():
+    def forecast(length, overall):
+        return Forecast((Link("ngram-simple", 8, length),), {}, 1, overall)
+
+    assert forecast(63, 2.05).merit < forecast(15, 2).merit < forecast(63, 2.2).merit
 
 
 def test_a_set_up_that_decodes_faster_but_reads_prompts_slower_is_not_safe():

@@ -1,6 +1,7 @@
 """Ranks chains of drafters by the time that they would save on the recorded turns."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ Chain = tuple[Link, ...]
 # Of a forecast. They are stricter than the live limits, to leave room for its error.
 _LEAST_DECODE = 0.98  # in any class
 _LEAST_PREFILL = 0.95  # a short answer to a long prompt is little else
+
+# Real work repeats its context less than the recorded turns do, and a long draft that misses is dear.
+_GAIN_PER_DOUBLING = 1.03
 
 _MATCHES = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
 _LENGTHS = tuple(size - 1 for size in SIZES[1:])  # with the sampled token, a batch whose cost was measured
@@ -29,6 +33,12 @@ class Forecast(NamedTuple):
     @property
     def safe(self) -> bool:
         return min(self.decode.values()) >= _LEAST_DECODE and self.prefill >= _LEAST_PREFILL
+
+    @property
+    def merit(self) -> float:
+        """The overall speed, less what drafts of this length must gain to be worth their risk."""
+        longest = max((link.length for link in self.chain), default=0)
+        return self.overall / math.pow(_GAIN_PER_DOUBLING, math.log2(longest + 1))
 
 
 class Search:
@@ -63,7 +73,7 @@ class Search:
             total = sum(seconds.values()) + self._prefilled * costs.prefill_token
             return Forecast(chain, {kind: plain[kind] / seconds[kind] for kind in plain}, prefill, plain_total / total)
 
-        return sorted(map(forecast, self.replayed), key=lambda it: (not it.safe, -it.overall, len(it.chain)))
+        return sorted(map(forecast, self.replayed), key=lambda it: (not it.safe, -it.merit, len(it.chain)))
 
     def _batches(self, chain: Chain) -> Batches:
         if chain not in self.replayed:
