@@ -47,7 +47,7 @@ def rename_drafted(task: str, before: str, draft: str) -> Rename | None:
     was, now = (defined_names(text) | set(_ATTRIBUTE.findall(text)) for text in (before, draft))
     if len(was - now) != 1 or len(now - was) != 1 or not (was ^ now) <= set(names_in(task)):
         return None
-    return Rename(*(was - now), *(now - was), only_in=[])
+    return Rename((was - now).pop(), (now - was).pop(), [])
 
 
 async def renamed(rename: Rename, project: Project) -> dict[str, str]:
