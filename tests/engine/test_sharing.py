@@ -95,6 +95,7 @@ async def test_no_engine_is_left_after_sigkill(user, model, settings, supervisor
         psutil.Process(user.pid).suspend()
         server.parent().kill()
     user.kill()
+    user.wait()  # until it is gone it holds its lock, and counts as a user
     await until(lambda: not processes_naming(model) and not running_engines())
     async with shared_engine(settings(profile="none")) as (_site, launch):
         assert launch.profile.name == "none"
