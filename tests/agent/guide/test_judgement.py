@@ -88,6 +88,10 @@ def test_a_miscopied_address_is_put_right():
     assert after == "TO=lamps@example.org\n"
 
 
+def test_a_number_is_not_taken_for_a_miscopied_one():
+    assert repaired("1000 cents should show as dollars.", "f.py", "x = y\n", "x = y / 100\n") == "x = y / 100\n"
+
+
 def test_tabs_stay_tabs():
     before = "all:\n\ttrue\n"
     after = repaired("Add an off target.", "Makefile", before, "all:\n    true\n\noff:\n    false\n")
@@ -131,9 +135,9 @@ def test_a_removal_takes_only_the_lines_that_it_speaks_of(sloppy):
     assert repaired("Remove the beep.", "f.py", kept.format("    beep()\n"), sloppy) == kept.format("")
 
 
-def test_a_forgotten_import_is_added_under_the_docstring():
-    after = repaired("Write f.py.", "f.py", "", '"""Roots."""\n\n\ndef f(n):\n    return math.sqrt(n)\n')
-    assert after.startswith('"""Roots."""') and "\nimport math\n" in after
+@pytest.mark.parametrize("code", ["print(math.pi)\n", "@staticmethod\ndef f(n):\n    return math.sqrt(n)\n"])
+def test_a_forgotten_import_is_added_under_the_docstring(code):
+    assert repaired("Write f.py.", "f.py", "", f'"""Roots."""\n{code}') == f'"""Roots."""\nimport math\n\n{code}'
 
 
 @pytest.mark.parametrize(("task", "first"), [("Drop unused imports.", "from os import sep"), ("Drop x.", "import re")])
@@ -147,8 +151,16 @@ def test_a_rename_that_would_clash_or_is_unclear_is_left_to_the_model(task):
     assert rename_asked_for(task, {"lamps.py": LAMPS}, []) is None
 
 
-def test_calling_another_function_is_no_rename():
-    assert rename_drafted("Use floor, not round.", "x = round(y)\n", "x = floor(y)\n") is None
+@pytest.mark.parametrize(
+    ("task", "before", "draft"),
+    [
+        ("Use floor, not round.", "x = round(y)\n", "x = floor(y)\n"),
+        ("Replace DIM=1 with LEVEL=low.", "DIM=1\n", "LEVEL=low\n"),
+        ("Remove dim and write shine.", "def dim():\n    pass\n", "def shine():\n    pass\n"),
+    ],
+)
+def test_putting_one_thing_in_place_of_another_is_no_rename(task, before, draft):
+    assert rename_drafted(task, before, draft) is None
 
 
 @pytest.mark.parametrize(

@@ -22,12 +22,13 @@ def exact_readings(task: str, before: str, draft: str) -> Iterator[str]:
         yield "\n".join(line for line in old_lines if line not in unwanted)
 
 
-def with_literals_as_given(task: str, before: str, draft: str) -> str:
-    """A new address or version that is nearly one in the task was copied wrongly."""
-    given, written = literals_in(task), literals_in(draft)
-    for wrong in written - given - literals_in(before):
-        for right in get_close_matches(wrong, [each for each in given if each not in draft + before], 1, _ALIKE):
-            draft = draft.replace(wrong, right)
+def with_addresses_as_given(task: str, before: str, draft: str) -> str:
+    """A new address that is nearly one in the task was copied wrongly."""
+    given = [each for each in literals_in(task) if "@" in each or "://" in each]
+    missing = [address for address in given if address not in draft and address not in before]
+    for wrong in literals_in(draft) - literals_in(before) - set(given):
+        for right in get_close_matches(wrong, missing, 1, _ALIKE):
+            draft = right.join(whole_word(wrong).split(draft))
     return draft
 
 

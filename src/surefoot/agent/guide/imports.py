@@ -34,9 +34,9 @@ def with_forgotten_imports(draft: str) -> str:
     if not added:
         return draft
     lines, body = draft.splitlines(keepends=True), _statements(draft)
-    first = next(node for node in body if not isinstance(node, ast.Expr) and "__future__" not in ast.unparse(node))
+    first = next(node for node in body if not _must_come_first(node))
     at = min(node.lineno for node in [first, *getattr(first, "decorator_list", [])]) - 1
-    return "".join([*lines[:at], *added, "" if first in _imports(draft) else "\n", *lines[at:]])
+    return "".join([*lines[:at], *added, "" if isinstance(first, ast.Import | ast.ImportFrom) else "\n", *lines[at:]])
 
 
 def without_unused_imports(text: str) -> str:
@@ -49,6 +49,11 @@ def without_unused_imports(text: str) -> str:
             node.names = used
             lines[span] = [ast.unparse(node) + "\n"] if used else []
     return "".join(lines).lstrip("\n")
+
+
+def _must_come_first(node: ast.stmt) -> bool:
+    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_docstring or (isinstance(node, ast.ImportFrom) and node.module == "__future__")
 
 
 def _statements(text: str) -> list[ast.stmt]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from surefoot.agent.guide.data import pattern
 from surefoot.agent.guide.outline import defined_names, whole_word
 from surefoot.agent.guide.project import Project
-from surefoot.agent.guide.task import names_in
+from surefoot.agent.guide.task import names_in, says
 
 _ATTRIBUTE = re.compile(r"\b(?:self|this)\.(\w+) =")
 _LIBRARY = re.compile(r"""^import (\w+)$|(\w+)(?: = require\(| from )["'][^.]""", re.MULTILINE)
@@ -47,7 +47,10 @@ def rename_drafted(task: str, before: str, draft: str) -> Rename | None:
     was, now = (defined_names(text) | set(_ATTRIBUTE.findall(text)) for text in (before, draft))
     if len(was - now) != 1 or len(now - was) != 1 or not (was ^ now) <= set(names_in(task)):
         return None
-    return Rename((was - now).pop(), (now - was).pop(), [])
+    rename = Rename((was - now).pop(), (now - was).pop(), [])
+    renamed_lines = set(with_name_changed(before, rename).splitlines()) - set(before.splitlines())
+    is_replacement = says(task, "removes") or renamed_lines.isdisjoint(draft.splitlines())
+    return None if is_replacement else rename
 
 
 async def renamed(rename: Rename, project: Project) -> dict[str, str]:

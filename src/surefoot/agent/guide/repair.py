@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from surefoot.agent.guide.data import is_kind
 from surefoot.agent.guide.echoes import with_other_settings_back
-from surefoot.agent.guide.exact import exact_readings, with_literals_as_given
+from surefoot.agent.guide.exact import exact_readings, with_addresses_as_given
 from surefoot.agent.guide.imports import with_forgotten_imports, without_unused_imports
 from surefoot.agent.guide.outline import STRING, WORD, defined_names, definitions, redefinitions, whole_word
 from surefoot.agent.guide.relevance import terms_of
@@ -21,7 +21,7 @@ def repaired(task: str, name: str, before: str, draft: str) -> str:
     if "default" not in task.lower() and not _SOLE_EXPORT.search(before):
         draft = _SOLE_EXPORT.sub(r"\1{ \2 }", draft)
     if before:
-        draft = with_literals_as_given(task, before, _with_tabs_back(before, draft))
+        draft = with_addresses_as_given(task, before, _with_tabs_back(before, draft))
         narrow = with_other_settings_back if is_kind(name, "configuration") else _with_other_code_back
         readings = [narrow(task, before, draft), *exact_readings(task, before, draft)]
         draft = min(readings, key=lambda reading: doubts(task, before, reading))
