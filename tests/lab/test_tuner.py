@@ -78,7 +78,9 @@ def test_where_batches_save_nothing_the_search_drafts_nothing():
     assert best(DEAR_BATCHES).chain == ()
 
 
-def test_the_search_goes_by_time_saved_and_not_by_the_ratio_of_a_short_turn():
+def test_the_search_goes_by_time_saved_and_not_by_the_ratio_of_a_short_turn(monkeypatch):
+    # Only with long drafts on offer do the two rankings part.
+    monkeypatch.setattr("surefoot.lab.tuner.search._LENGTHS", (3, 7, 15, 31, 63))
     call = Trace("tool_call", [0, *range(2000, 2100)], range(2000, 2008))
     search = explored(CHEAP_BATCHES, COPY, call)
     ranked = search.rank(CHEAP_BATCHES)

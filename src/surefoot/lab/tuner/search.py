@@ -18,7 +18,8 @@ _LEAST_PREFILL = 0.95  # a short answer to a long prompt is little else
 _GAIN_PER_DOUBLING = 1.03
 
 _MATCHES = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
-_LENGTHS = tuple(size - 1 for size in SIZES[1:])  # with the sampled token, a batch whose cost was measured
+_LONGEST = 15  # longer drafts win the replay, and then fail the soak for low acceptance
+_LENGTHS = tuple(size - 1 for size in SIZES[1:] if size <= _LONGEST + 1)  # plus the sampled token: a timed batch
 _BEAM = 24
 
 
